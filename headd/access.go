@@ -1,0 +1,111 @@
+package headd
+
+import (
+	"context"
+	"crypto/ed25519"
+	"net"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+
+	"hpcagent/headd/store"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/trust"
+)
+
+type role int
+
+const (
+	// A key that the ledger does not know.
+	stranger role = iota
+	// A recorded key without a good certificate.
+	lapsedNode
+	// A recorded key with a good certificate for its name and incarnation.
+	certifiedNode
+	// Anyone on the admin socket: an admin, or the head's own agent.
+	localRoot
+)
+
+// access says who may call what. A method that is missing here is refused to all.
+var access = map[string][]role{
+	hpcv1.NodeService_Join_FullMethodName:         {stranger, lapsedNode, certifiedNode},
+	hpcv1.NodeService_Renew_FullMethodName:        {lapsedNode, certifiedNode},
+	hpcv1.NodeService_Sync_FullMethodName:         {certifiedNode, localRoot},
+	hpcv1.AdminService_Configure_FullMethodName:   {localRoot},
+	hpcv1.AdminService_CreateToken_FullMethodName: {localRoot},
+	hpcv1.AdminService_WatchStatus_FullMethodName: {localRoot},
+}
+
+// caller is who made a call. On the admin socket it has only a role.
+type caller struct {
+	role    role
+	key     ed25519.PublicKey
+	address string
+	node    *hpcv1.NodeRecord
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) caller {
+	who, _ := ctx.Value(callerKey{}).(caller)
+	return who
+}
+
+func (d *Daemon) identify(from *peer.Peer) caller {
+	if _, ok := from.LocalAddr.(*net.UnixAddr); ok {
+		return caller{role: localRoot}
+	}
+	secured, _ := from.AuthInfo.(credentials.TLSInfo)
+	certificate := secured.State.PeerCertificates[0] // the handshake requires one
+	who := caller{key: trust.KeyOf(certificate)}
+	who.address, _, _ = net.SplitHostPort(from.Addr.String())
+	d.store.View(func(state *store.State) { who.node = state.NodeWithKey(who.key) })
+	switch {
+	case who.node == nil:
+		who.role = stranger
+	case d.authority.Load().Certifies(certificate, who.node, time.Now()):
+		who.role = certifiedNode
+	default:
+		who.role = lapsedNode
+	}
+	return who
+}
+
+func (d *Daemon) admit(ctx context.Context, method string) (context.Context, error) {
+	from, _ := peer.FromContext(ctx)
+	who := d.identify(from)
+	switch {
+	case slices.Contains(access[method], who.role):
+		return context.WithValue(ctx, callerKey{}, who), nil
+	case who.role == lapsedNode && slices.Contains(access[method], certifiedNode):
+		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_CERTIFICATE_LAPSED, "the node's certificate has lapsed")
+	default:
+		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_NOT_ALLOWED, "the head does not let this key call %s", method)
+	}
+}
+
+func (d *Daemon) guardCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	ctx, err := d.admit(ctx, info.FullMethod)
+	if err != nil {
+		return nil, err
+	}
+	return handle(ctx, request)
+}
+
+func (d *Daemon) guardStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	ctx, err := d.admit(stream.Context(), info.FullMethod)
+	if err != nil {
+		return err
+	}
+	return handle(service, admittedStream{stream, ctx})
+}
+
+type admittedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s admittedStream) Context() context.Context { return s.ctx }

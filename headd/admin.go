@@ -1,0 +1,99 @@
+package headd
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"hpcagent/headd/store"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
+	"hpcagent/proto/trust"
+)
+
+const (
+	maxTokenLifetime = 7 * 24 * time.Hour
+	// Watchers get at most one status in this time, however fast things change.
+	statusPause = 20 * time.Millisecond
+)
+
+type adminService struct {
+	hpcv1.UnimplementedAdminServiceServer
+	*Daemon
+}
+
+func (s adminService) Configure(_ context.Context, request *hpcv1.ConfigureRequest) (*hpcv1.ConfigureResponse, error) {
+	now := time.Now()
+	keys, err := trust.NewKeys(request.GetSeed().GetEnrolmentKey(), now)
+	if err != nil {
+		return nil, err
+	}
+	if seed := request.GetSeed(); seed != nil {
+		seed.EnrolmentKey = nil
+	}
+	configure := &hpcv1.ConfigureCommand{Request: request, Keys: keys}
+	if err := s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_Configure{Configure: configure}}); err != nil {
+		return nil, err
+	}
+	s.published.publish(s.store)
+	return &hpcv1.ConfigureResponse{Revision: s.published.current().cluster.GetRevision()}, s.listenToNodes()
+}
+
+func (s adminService) CreateToken(_ context.Context, request *hpcv1.CreateTokenRequest) (*hpcv1.CreateTokenResponse, error) {
+	lifetime, authority := request.GetLifetime().AsDuration(), s.authority.Load()
+	if authority == nil {
+		return nil, store.ErrNotConfigured
+	}
+	if lifetime <= 0 || lifetime > maxTokenLifetime {
+		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "a token's lifetime must be above 0 and at most %v", maxTokenLifetime)
+	}
+	token, now := trust.NewToken(s.published.current().head, authority.Pin()), time.Now()
+	record := &hpcv1.TokenRecord{Hash: trust.HashSecret(token.Secret), Pool: request.GetPool(), Expires: timestamppb.New(now.Add(lifetime))}
+	if err := s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_AddToken{AddToken: record}}); err != nil {
+		return nil, err
+	}
+	return &hpcv1.CreateTokenResponse{Token: token.Reveal()}, nil
+}
+
+func (s adminService) WatchStatus(_ *hpcv1.WatchStatusRequest, stream hpcv1.AdminService_WatchStatusServer) error {
+	for {
+		view, rosterChanged := s.published.current(), s.roster.changes()
+		if view.cluster == nil {
+			return store.ErrNotConfigured
+		}
+		if err := stream.Send(&hpcv1.WatchStatusResponse{Status: s.status(view)}); err != nil {
+			return err
+		}
+		time.Sleep(statusPause + time.Duration(len(view.joined))*pausePerNode)
+		select {
+		case <-stream.Context().Done():
+			return stream.Context().Err()
+		case <-view.outdated:
+		case <-rosterChanged:
+		}
+	}
+}
+
+func (s adminService) status(view *view) *hpcv1.Status {
+	head := &hpcv1.Member{Host: view.headHost()}
+	s.roster.describe(head, true)
+	status := &hpcv1.Status{
+		Cluster: view.file.Name, Revision: view.cluster.GetRevision(), Members: []*hpcv1.Member{head},
+		FirstUser: view.file.Users[0].Name, Home: view.home().GetKind(),
+	}
+	s.store.View(func(state *store.State) {
+		for _, pool := range state.Cluster.GetPools() {
+			for index := range int(pool.GetCount()) {
+				node := state.Node(spec.NodeName(pool.GetName(), index+1))
+				if node == nil {
+					break
+				}
+				member := &hpcv1.Member{Host: node.GetHost(), Pool: pool.GetName(), Declared: pool.GetShape(), SshHostKey: node.GetSshHostKey()}
+				s.roster.describe(member, node.GetSequence() > 0)
+				status.Members = append(status.Members, member)
+			}
+		}
+	})
+	return status
+}

@@ -1,0 +1,83 @@
+package headd
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"hpcagent/headd/store"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/trust"
+)
+
+type nodeService struct {
+	hpcv1.UnimplementedNodeServiceServer
+	*Daemon
+}
+
+func checkProtocol(protocol uint32) error {
+	if protocol == hpcv1.Protocol {
+		return nil
+	}
+	return hpcv1.Refuse(hpcv1.Reason_REASON_PROTOCOL,
+		"the node speaks protocol %d and the head %d; install the head's version of hpcagent", protocol, hpcv1.Protocol)
+}
+
+func (s nodeService) Join(ctx context.Context, request *hpcv1.JoinRequest) (*hpcv1.JoinResponse, error) {
+	who, hash, now := callerOf(ctx), trust.HashSecret(request.GetSecret()), time.Now()
+	var token *hpcv1.TokenRecord
+	var err error
+	// A bad token is turned away here, without a place in the store's queue.
+	s.store.View(func(state *store.State) {
+		token = state.Token(hash)
+		_, err = state.CheckToken(hash, who.key, now)
+	})
+	if err == nil {
+		err = s.join(who, request, hash, now)
+	}
+	if err != nil {
+		if token != nil {
+			s.roster.refused(token.GetNode(), who.address, err)
+			s.config.Log.Warn("refused a join", "from", who.address, "cause", err)
+		}
+		return nil, err
+	}
+	s.store.View(func(state *store.State) { who.node = state.NodeWithKey(who.key) })
+	s.config.Log.Info("joined", "node", who.node.GetHost().GetName(), "address", who.address)
+	authority := s.authority.Load()
+	certificate, err := authority.CertifyNode(who.node, now)
+	return &hpcv1.JoinResponse{Name: who.node.GetHost().GetName(), Certificate: certificate, Authority: authority.Certificate.Raw}, err
+}
+
+func (s nodeService) join(who caller, request *hpcv1.JoinRequest, hash []byte, now time.Time) error {
+	if who.key == nil {
+		return hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "a node's key must be Ed25519")
+	}
+	if err := checkProtocol(request.GetProtocol()); err != nil {
+		return err
+	}
+	if err := trust.CheckClock(request.GetTime().AsTime(), now); err != nil {
+		return err
+	}
+	return s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_Join{Join: &hpcv1.JoinCommand{
+		TokenHash: hash, PublicKey: who.key, Address: who.address,
+		Measured: request.GetMeasured(), SshHostKey: bareKey(request.GetSshHostKey()),
+	}}})
+}
+
+// bareKey keeps the key alone, as it ends up in the admin's known_hosts.
+func bareKey(line string) string {
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
+
+func (s nodeService) Renew(ctx context.Context, _ *hpcv1.RenewRequest) (*hpcv1.RenewResponse, error) {
+	certificate, err := s.authority.Load().CertifyNode(callerOf(ctx).node, time.Now())
+	return &hpcv1.RenewResponse{Certificate: certificate}, err
+}

@@ -1,0 +1,180 @@
+// Package headd is the head daemon: it knows who is in the cluster and what each should be.
+// It configures no host; the agents do that, the head's own included.
+package headd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/local"
+	"google.golang.org/grpc/keepalive"
+
+	"hpcagent/headd/store"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
+	"hpcagent/proto/trust"
+)
+
+// StateDir holds the store.
+const StateDir = "/var/lib/hpcagent/head"
+
+// What a caller on the network may cost before anything is known about it.
+const (
+	maxNodeMessage     = 64 << 10
+	maxStreamsPerNode  = 4
+	connectionBuffer   = 4 << 10
+	handshakeTimeLimit = hpcv1.Heartbeat / 2
+	maxAdminMessage    = 8 * spec.MaxFileSize
+)
+
+// Config says where a Daemon keeps and finds things.
+type Config struct {
+	StateDir    string
+	AdminSocket string
+	// Binaries are the files to serve to new machines.
+	Binaries []string
+	Log      *slog.Logger
+}
+
+// Daemon is a running head daemon.
+type Daemon struct {
+	config Config
+	store  *store.Store
+	roster *roster
+	// published is what agents are sent. It trails the store by at most one batch.
+	published *publisher
+
+	authority atomic.Pointer[trust.Authority]
+
+	mutex     sync.Mutex
+	listening bool
+	closers   []func()
+}
+
+// Start opens the store and the admin socket, and the network ports once there is a cluster.
+func Start(config Config) (*Daemon, error) {
+	if err := os.MkdirAll(config.StateDir, 0o700); err != nil {
+		return nil, err
+	}
+	daemon := &Daemon{config: config, roster: newRoster(), published: newPublisher()}
+	var err error
+	if daemon.store, err = store.Open(filepath.Join(config.StateDir, "state.db"), daemon.published.request); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	daemon.closers = []func(){cancel}
+	daemon.published.publish(daemon.store)
+	go daemon.published.run(ctx, daemon.store)
+	if err := errors.Join(daemon.listenToNodes(), daemon.listenToAdmin()); err != nil {
+		return nil, errors.Join(err, daemon.Close())
+	}
+	return daemon, nil
+}
+
+// Close stops serving. Agents reconnect by themselves.
+func (d *Daemon) Close() error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	for _, closer := range d.closers {
+		closer()
+	}
+	return d.store.Close()
+}
+
+// Responsive returns only if the store and the roster can be read, which is what the watchdog asks.
+func (d *Daemon) Responsive() {
+	d.store.View(func(*store.State) {})
+	d.roster.changes()
+}
+
+func (d *Daemon) listenToAdmin() error {
+	// The folder, not the socket, keeps others out, so there is no moment at which it is open.
+	folder := filepath.Dir(d.config.AdminSocket)
+	if err := errors.Join(os.MkdirAll(folder, 0o700), os.Chmod(folder, 0o700)); err != nil {
+		return err
+	}
+	if err := os.Remove(d.config.AdminSocket); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "unix", d.config.AdminSocket)
+	if err != nil {
+		return err
+	}
+	server := d.newServer(grpc.Creds(local.NewCredentials()), grpc.MaxRecvMsgSize(maxAdminMessage))
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.serve(func() error { return server.Serve(listener) }, server.Stop)
+	return nil
+}
+
+// listenToNodes does nothing if it has succeeded before, or if there is no cluster yet.
+func (d *Daemon) listenToNodes() error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	view := d.published.current()
+	if d.listening || view.cluster == nil {
+		return nil
+	}
+	authority, err := trust.LoadAuthority(view.cluster.GetKeys())
+	if err != nil {
+		return err
+	}
+	d.authority.Store(authority)
+	nodes, err := listenOn(view.head.Addr(), hpcv1.NodePort)
+	if err != nil {
+		return err
+	}
+	downloads, err := listenOn(view.head.Addr(), hpcv1.BinaryPort)
+	if err != nil {
+		return errors.Join(err, nodes.Close())
+	}
+	server := d.newServer(
+		grpc.Creds(credentials.NewTLS(authority.ServerConfig())),
+		grpc.ConnectionTimeout(handshakeTimeLimit),
+		grpc.MaxRecvMsgSize(maxNodeMessage), grpc.MaxConcurrentStreams(maxStreamsPerNode),
+		grpc.ReadBufferSize(connectionBuffer), grpc.WriteBufferSize(connectionBuffer),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: hpcv1.KeepaliveInterval / 2}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			Time: hpcv1.KeepaliveInterval + hpcv1.KeepaliveTimeout, Timeout: hpcv1.KeepaliveTimeout,
+			MaxConnectionIdle: hpcv1.Heartbeat,
+		}),
+	)
+	d.serve(func() error { return server.Serve(nodes) }, server.Stop)
+	binaries := newBinaryServer(d.config.Binaries, d.config.Log)
+	d.serve(func() error { return binaries.Serve(downloads) }, func() { _ = binaries.Close() })
+	d.listening = true
+	d.config.Log.Info("accepting joins", "cluster", view.file.Name, "address", nodes.Addr())
+	return nil
+}
+
+func (d *Daemon) newServer(options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options, grpc.UnaryInterceptor(d.guardCall), grpc.StreamInterceptor(d.guardStream))...)
+	hpcv1.RegisterNodeServiceServer(server, nodeService{Daemon: d})
+	hpcv1.RegisterAdminServiceServer(server, adminService{Daemon: d})
+	return server
+}
+
+func (d *Daemon) serve(run func() error, stop func()) {
+	d.closers = append(d.closers, stop)
+	go func() { d.config.Log.Debug("a listener has closed", "cause", run()) }()
+}
+
+func listenOn(address netip.Addr, port uint16) (net.Listener, error) {
+	config := net.ListenConfig{Control: allowAbsentAddress}
+	listener, err := config.Listen(context.Background(), "tcp4", netip.AddrPortFrom(address, port).String())
+	if err != nil {
+		return nil, fmt.Errorf("listen for nodes: %w", err)
+	}
+	return listener, nil
+}

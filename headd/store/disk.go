@@ -1,0 +1,126 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/proto"
+
+	"hpcagent/proto/hpcv1"
+)
+
+// The file has one bucket for each kind of record, whose values are protobuf messages.
+const (
+	formatVersion = "1"
+
+	metaBucket       = "meta"
+	clusterBucket    = "cluster"
+	controllerBucket = "controller"
+	nodesBucket      = "nodes"
+	tokensBucket     = "tokens"
+
+	versionKey = "version"
+	onlyKey    = "current"
+)
+
+// change replaces one record.
+type change struct {
+	bucket, key string
+	record      proto.Message
+}
+
+func save(db *bbolt.DB, changes []change) error {
+	return db.Update(func(tx *bbolt.Tx) error {
+		meta, err := tx.CreateBucketIfNotExists([]byte(metaBucket))
+		if err != nil {
+			return err
+		}
+		for _, change := range changes {
+			if err := change.save(tx); err != nil {
+				return err
+			}
+		}
+		return meta.Put([]byte(versionKey), []byte(formatVersion))
+	})
+}
+
+func (c change) save(tx *bbolt.Tx) error {
+	bucket, err := tx.CreateBucketIfNotExists([]byte(c.bucket))
+	if err != nil {
+		return err
+	}
+	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(c.record)
+	if err != nil {
+		return err
+	}
+	return bucket.Put([]byte(c.key), value)
+}
+
+func load(db *bbolt.DB) (*State, error) {
+	state := newState()
+	err := db.View(func(tx *bbolt.Tx) error {
+		meta := tx.Bucket([]byte(metaBucket))
+		if meta == nil {
+			return nil
+		}
+		if version := string(meta.Get([]byte(versionKey))); version != formatVersion {
+			return fmt.Errorf("it has format %q, and this hpcagent reads format %s; install a newer one", version, formatVersion)
+		}
+		return state.read(tx)
+	})
+	state.changes = nil
+	return state, err
+}
+
+func (s *State) read(tx *bbolt.Tx) error {
+	clusters, err := records[hpcv1.ClusterRecord](tx, clusterBucket)
+	if err != nil {
+		return err
+	}
+	for _, cluster := range clusters {
+		if err := s.putCluster(cluster); err != nil {
+			return err
+		}
+	}
+	controllers, err := records[hpcv1.Controller](tx, controllerBucket)
+	if err != nil {
+		return err
+	}
+	for _, controller := range controllers {
+		s.Controller = controller
+	}
+	nodes, err := records[hpcv1.NodeRecord](tx, nodesBucket)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(nodes, func(a, b *hpcv1.NodeRecord) int { return int(a.GetSequence()) - int(b.GetSequence()) })
+	for _, node := range nodes {
+		s.putNode(node)
+	}
+	tokens, err := records[hpcv1.TokenRecord](tx, tokensBucket)
+	for _, token := range tokens {
+		s.putToken(token)
+	}
+	return err
+}
+
+func records[T any, P interface {
+	*T
+	proto.Message
+}](tx *bbolt.Tx, name string) ([]P, error) {
+	bucket := tx.Bucket([]byte(name))
+	if bucket == nil {
+		return nil, nil
+	}
+	var all []P
+	err := bucket.ForEach(func(key, value []byte) error {
+		record := P(new(T))
+		if err := proto.Unmarshal(value, record); err != nil {
+			return fmt.Errorf("record %q in %s is damaged: %w", key, name, err)
+		}
+		all = append(all, record)
+		return nil
+	})
+	return all, err
+}

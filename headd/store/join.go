@@ -1,0 +1,135 @@
+package store
+
+import (
+	"bytes"
+	"net/netip"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
+)
+
+func (s *State) addToken(token *hpcv1.TokenRecord) error {
+	if s.File.Provisioned() {
+		return hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST,
+			"'hpcagent up' makes this cluster's machines and their tokens; 'token' is for provider none")
+	}
+	token = proto.CloneOf(token)
+	var names []string
+	for _, pool := range s.Cluster.GetPools() {
+		names = append(names, pool.GetName())
+	}
+	if token.GetPool() == "" && len(names) == 1 {
+		token.Pool = names[0]
+	}
+	pool := s.pool(token.GetPool())
+	if pool == nil {
+		return hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "choose a pool with --pool; there are: %s", strings.Join(names, ", "))
+	}
+	if _, err := s.nextName(pool); err != nil {
+		return err
+	}
+	s.putToken(token)
+	return nil
+}
+
+func (s *State) nextName(pool *hpcv1.Pool) (string, error) {
+	joined := s.joinedInPool[pool.GetName()]
+	if joined >= int(pool.GetCount()) {
+		return "", hpcv1.Refuse(hpcv1.Reason_REASON_POOL_FULL,
+			"pool %s is full with %d nodes; raise its count and run 'hpcagent init -f FILE' again", pool.GetName(), joined)
+	}
+	return spec.NodeName(pool.GetName(), joined+1), nil
+}
+
+// CheckToken says whether a key may use a token. A key that already has is told so by repeat.
+func (s *State) CheckToken(hash, key []byte, now time.Time) (repeat bool, err error) {
+	token := s.Token(hash)
+	if token == nil {
+		return false, hpcv1.Refuse(hpcv1.Reason_REASON_TOKEN_UNKNOWN,
+			"wrong token: this head did not make it; get one with 'hpcagent token' on the head")
+	}
+	switch holder := s.Node(token.GetNode()).GetPublicKey(); {
+	case len(holder) > 0 && bytes.Equal(holder, key):
+		return true, nil
+	case len(holder) > 0:
+		return false, hpcv1.Refuse(hpcv1.Reason_REASON_TOKEN_SPENT,
+			"token already spent: %s joined with it; each node needs its own from 'hpcagent token'", token.GetNode())
+	case now.After(token.GetExpires().AsTime()):
+		return false, hpcv1.Refuse(hpcv1.Reason_REASON_TOKEN_EXPIRED,
+			"token expired at %s; get a new one with 'hpcagent token' on the head", token.GetExpires().AsTime().Format(time.RFC3339))
+	}
+	return false, nil
+}
+
+func (s *State) join(join *hpcv1.JoinCommand, now time.Time) error {
+	if repeat, err := s.CheckToken(join.GetTokenHash(), join.GetPublicKey(), now); repeat || err != nil {
+		return err
+	}
+	// A node that lost the reply to one token and was then given another keeps its name.
+	if s.NodeWithKey(join.GetPublicKey()) != nil {
+		return nil
+	}
+	token := proto.CloneOf(s.Token(join.GetTokenHash()))
+	pool := s.pool(token.GetPool())
+	if pool == nil {
+		return hpcv1.Refuse(hpcv1.Reason_REASON_TOKEN_UNKNOWN, "wrong token: its pool %s no longer exists", token.GetPool())
+	}
+	if token.GetNode() == "" {
+		var err error
+		if token.Node, err = s.nextName(pool); err != nil {
+			return err
+		}
+	}
+	if err := s.checkAddress(token.GetNode(), join.GetAddress()); err != nil {
+		return err
+	}
+	if err := s.fitPool(pool, join.GetMeasured()); err != nil {
+		return err
+	}
+	s.putToken(token)
+	s.putNode(&hpcv1.NodeRecord{
+		Host:        &hpcv1.Host{Name: token.GetNode(), Address: join.GetAddress()},
+		Incarnation: 1, Sequence: uint32(len(s.Joined) + 1),
+		PublicKey: join.GetPublicKey(), SshHostKey: join.GetSshHostKey(),
+	})
+	return nil
+}
+
+func (s *State) checkAddress(name, address string) error {
+	const wrong = hpcv1.Reason_REASON_WRONG_ADDRESS
+	parsed, err := netip.ParseAddr(address)
+	planned, holder := s.Node(name).GetHost().GetAddress(), s.nameByAddress[address]
+	switch {
+	case err != nil || !s.Head.Contains(parsed):
+		return hpcv1.Refuse(wrong, "wrong address: %s is outside the cluster's network %s", address, s.Head.Masked())
+	case parsed == s.Head.Addr():
+		return hpcv1.Refuse(wrong, "wrong address: %s is the head; run 'join' on another machine", address)
+	case planned != "" && planned != address:
+		return hpcv1.Refuse(wrong, "wrong address: the token is for %s at %s, not for %s", name, planned, address)
+	case holder != "" && holder != name:
+		return hpcv1.Refuse(wrong, "wrong address: %s belongs to %s, which joined with another key", address, holder)
+	}
+	return nil
+}
+
+// fitPool checks a machine against its pool's shape. The pool's first machine sets that shape.
+func (s *State) fitPool(pool *hpcv1.Pool, measured *hpcv1.Shape) error {
+	if pool.GetShape() != nil {
+		return pool.GetShape().Fits(pool.GetName(), measured)
+	}
+	shape := declare(s.File.Pool(pool.GetName()), measured)
+	if err := shape.Fits(pool.GetName(), measured); err != nil {
+		return err
+	}
+	cluster := proto.CloneOf(s.Cluster)
+	for _, other := range cluster.GetPools() {
+		if other.GetName() == pool.GetName() {
+			other.Shape = shape
+		}
+	}
+	return s.putCluster(cluster)
+}

@@ -1,0 +1,27 @@
+// Package hpcv1 is the gRPC API and the stored formats. The sources of its generated files are in ../hpc/v1.
+package hpcv1
+
+import "time"
+
+// Protocol changes when a head and an agent could no longer understand each other.
+const Protocol = 1
+
+// Where the head listens.
+const (
+	// NodePort serves NodeService, on the head's address in the cluster's network.
+	NodePort = 7443
+	// BinaryPort serves hpcagent over HTTP as /SHA256, on the same address.
+	BinaryPort = 7480
+	// AdminSocket serves AdminService, and NodeService to the head's own agent.
+	AdminSocket = "/run/hpcagent-headd/admin.sock"
+)
+
+// How each end notices that the other has gone without a word.
+const (
+	// Heartbeat is the longest that the head stays silent on a Sync stream.
+	Heartbeat = time.Minute
+	// KeepaliveInterval is how long an agent lets a connection be silent before it pings.
+	KeepaliveInterval = 30 * time.Second
+	// KeepaliveTimeout is how long either end waits for the answer to a ping.
+	KeepaliveTimeout = 15 * time.Second
+)

@@ -1,0 +1,44 @@
+package spec
+
+import "net/netip"
+
+// DefaultName is the name of a cluster whose file gives none.
+const DefaultName = "hpc"
+
+const (
+	defaultCount = 2
+	// Room that is not used costs nothing, and running out of it stops a join.
+	defaultRoom = 100
+)
+
+func (c *Cluster) fillDefaults() {
+	setIfZero(&c.Name, DefaultName)
+	setIfZero(&c.Storage.Home.Source, HomeFromHead)
+	if c.Provider.Type == ProviderLocal {
+		setIfZero(&c.Image, "debian-13")
+		setIfZero(&c.Provider.Egress, new(true))
+	}
+	count := defaultCount
+	if c.Provisioned() {
+		setIfZero(&c.Network.CIDR, netip.MustParsePrefix("192.168.100.0/24"))
+	} else {
+		count = max(1, min(defaultRoom, c.room()/max(1, len(c.Pools))))
+	}
+	if len(c.Pools) == 0 {
+		c.Pools = []Pool{{}}
+	}
+	for i := range c.Pools {
+		setIfZero(&c.Pools[i].Name, "compute")
+		setIfZero(&c.Pools[i].Count, new(count))
+	}
+	if len(c.Users) == 0 {
+		c.Users = []User{{Name: "hpcuser"}}
+	}
+}
+
+func setIfZero[T comparable](field *T, value T) {
+	var zero T
+	if *field == zero {
+		*field = value
+	}
+}

@@ -1,0 +1,48 @@
+package spec
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"strconv"
+	"strings"
+)
+
+var truthWords = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+func setScalar(target reflect.Value, text string) error {
+	word := strings.ToLower(text)
+	switch field := target.Addr().Interface().(type) {
+	case *int:
+		// Always decimal: to YAML, 010 would be eight.
+		number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
+		if err != nil {
+			return fmt.Errorf("expected a whole number, not %+q", shorten(text))
+		}
+		*field = int(number)
+	case *bool:
+		truth, ok := truthWords[word]
+		if !ok {
+			return fmt.Errorf("expected true or false, not %+q", shorten(text))
+		}
+		*field = truth
+	case *netip.Prefix:
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil || !prefix.Addr().Is4() {
+			return fmt.Errorf("expected an IPv4 network such as 192.168.100.0/24, not %+q", shorten(text))
+		}
+		if prefix != prefix.Masked() {
+			return fmt.Errorf("%s is an address inside a network; did you mean %s?", prefix, prefix.Masked())
+		}
+		*field = prefix
+	case *Home:
+		if field.Source = HomeSource(word); field.Source != HomeFromHead && field.Source != HomeNone {
+			return fmt.Errorf("expected nfs, none or {server: ..., path: ...}, not %+q", shorten(text))
+		}
+	case *ProviderType:
+		*field = ProviderType(word)
+	default:
+		target.SetString(text)
+	}
+	return nil
+}
