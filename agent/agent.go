@@ -1,0 +1,153 @@
+// Package agent makes this machine match what the head wants, and reports how that goes.
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+	"hpcagent/agent/link"
+	"hpcagent/proto/hpcv1"
+)
+
+// Agent is a running agent.
+type Agent struct {
+	log      *slog.Logger
+	state    State
+	identity *hpcv1.Identity
+	measured *hpcv1.Shape
+	engine   *converge.Engine
+	// Nil on a node.
+	admission *admission
+
+	reportDue, statusDue chan struct{}
+
+	mutex sync.Mutex
+	facts converge.Facts
+	// The head's time, and ours when we heard it. Both are zero while the head is out of reach.
+	headTime, heardAt time.Time
+	linkTrouble       string
+}
+
+// Start brings the machine to its last known desired state, and keeps it in step with the head until ctx ends.
+func Start(ctx context.Context, log *slog.Logger) (*Agent, error) {
+	a := &Agent{log: log, reportDue: make(chan struct{}, 1), statusDue: make(chan struct{}, 1)}
+	var err error
+	if a.identity, err = a.state.memberIdentity(); err != nil {
+		return nil, err
+	}
+	if a.facts, err = a.state.facts(); err != nil {
+		return nil, err
+	}
+	if a.measured, err = a.state.Host.Measure(); err != nil {
+		return nil, err
+	}
+	systemd := &host.Systemd{OnStop: func(unit string) { a.engine.LookAgain(converge.Topic(unit)) }}
+	steps := a.nodeSteps
+	if IsHead(a.identity) {
+		a.admission, steps = &admission{changed: a.changed}, a.headSteps
+	}
+	a.engine = converge.New(ctx, log, steps(systemd), a.changed)
+	if err := host.WatchAddresses(ctx, func() { a.engine.LookAgain(converge.Addresses) }); err != nil {
+		return nil, err
+	}
+	if err := a.writeStatus(); err != nil {
+		return nil, err
+	}
+	a.engine.Update(a.facts)
+	go a.keepStatus(ctx)
+	go (&link.Link{Agent: a, Identity: a.identity, AdminSocket: hpcv1.AdminSocket}).Run(ctx)
+	return a, nil
+}
+
+// Responsive returns only if no lock of the agent is stuck, which is what the watchdog asks.
+func (a *Agent) Responsive() { a.Report() }
+
+func (a *Agent) changed() {
+	for _, due := range []chan struct{}{a.reportDue, a.statusDue} {
+		select {
+		case due <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Report implements link.Agent.
+func (a *Agent) Report() *hpcv1.SyncRequest {
+	report := &hpcv1.SyncRequest{Measured: a.measured, Steps: a.engine.Steps()}
+	if a.admission != nil {
+		// The head's agent takes the whole list each time, which is cheap here and right even if the store was replaced.
+		report.Controller = a.admission.report()
+		return report
+	}
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	report.KnownHosts = uint32(len(a.facts.Joined))
+	return report
+}
+
+// ReportChanged implements link.Agent.
+func (a *Agent) ReportChanged() <-chan struct{} { return a.reportDue }
+
+// SaveIdentity implements link.Agent.
+func (a *Agent) SaveIdentity(identity *hpcv1.Identity) error { return a.state.SaveIdentity(identity) }
+
+// Receive implements link.Agent. Facts are on disk before a step acts on them.
+func (a *Agent) Receive(response *hpcv1.SyncResponse) error {
+	a.mutex.Lock()
+	facts, wasCutOff := a.facts, a.heardAt.IsZero()
+	a.headTime, a.heardAt, a.linkTrouble = response.GetTime().AsTime(), time.Now(), ""
+	a.mutex.Unlock()
+	if wasCutOff {
+		a.log.Info("connected to the head")
+		a.changed()
+	}
+	if desired := response.GetDesired(); desired != nil && !proto.Equal(desired, facts.Desired) {
+		if err := a.state.saveDesired(desired); err != nil {
+			return err
+		}
+		facts.Desired = desired
+	}
+	if from := min(int(response.GetHostsFrom()), len(facts.Joined)); from < len(facts.Joined) || len(response.GetHosts()) > 0 {
+		extends := from == len(facts.Joined)
+		if !extends {
+			// Steps may still be reading the old list.
+			facts.Joined = slices.Clone(facts.Joined[:from])
+		}
+		facts.Joined = append(facts.Joined, response.GetHosts()...)
+		if err := a.state.saveJoined(facts, from, extends); err != nil {
+			return err
+		}
+	}
+	a.mutex.Lock()
+	a.facts = facts
+	a.mutex.Unlock()
+	a.engine.Update(facts)
+	a.engine.LookAgain(converge.HeadTime)
+	return nil
+}
+
+// Disconnected implements link.Agent. The machine carries on as it is.
+func (a *Agent) Disconnected(cause error) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.headTime, a.heardAt = time.Time{}, time.Time{}
+	if a.linkTrouble != cause.Error() {
+		a.linkTrouble = cause.Error()
+		a.log.Warn("not connected to the head: " + a.linkTrouble)
+		a.changed()
+	}
+}
+
+// timeOnHead runs on from the last heartbeat by the monotonic clock, so a step of our own clock shows as skew.
+func (a *Agent) timeOnHead() (time.Time, bool) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.headTime.Add(time.Since(a.heardAt)), !a.heardAt.IsZero()
+}

@@ -1,0 +1,70 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/moby/sys/user"
+)
+
+// Accounts are a machine's local users and groups.
+type Accounts struct {
+	Users  map[string]user.User
+	Groups map[string]user.Group
+}
+
+// Accounts reads /etc/passwd and /etc/group.
+func (h Host) Accounts() (Accounts, error) {
+	accounts := Accounts{map[string]user.User{}, map[string]user.Group{}}
+	users, err := user.ParsePasswdFile(h.Path("/etc/passwd"))
+	if err != nil {
+		return accounts, err
+	}
+	for _, account := range users {
+		accounts.Users[account.Name] = account
+	}
+	groups, err := user.ParseGroupFile(h.Path("/etc/group"))
+	for _, group := range groups {
+		accounts.Groups[group.Name] = group
+	}
+	return accounts, err
+}
+
+// Owner returns a user's id and that of their group.
+func (a Accounts) Owner(name string) (Owner, error) {
+	account, ok := a.Users[name]
+	if !ok {
+		return Owner{}, fmt.Errorf("there is no user %s", name)
+	}
+	return Owner{account.Uid, account.Gid}, nil
+}
+
+// Ensure adds a user and their group, both with id, passing options to useradd. It never renumbers an account.
+func (a Accounts) Ensure(ctx context.Context, name string, id int, options ...string) error {
+	if account, ok := a.Users[name]; ok {
+		if account.Uid != id {
+			return fmt.Errorf("user %s has the id %d here but %d in the cluster; change it with 'usermod -u %[3]d %[1]s'",
+				name, account.Uid, id)
+		}
+		return nil
+	}
+	number := strconv.Itoa(id)
+	if _, ok := a.Groups[name]; !ok {
+		if _, err := Run(ctx, "groupadd", "--gid", number, "--", name); err != nil {
+			return fmt.Errorf("add group %s: %w", name, err)
+		}
+	}
+	// A star allows no password, without locking the account against keys.
+	args := append([]string{"--uid", number, "--gid", name, "--password", "*", "--no-log-init"}, options...)
+	if _, err := Run(ctx, "useradd", append(args, "--", name)...); err != nil {
+		return fmt.Errorf("add user %s: %w", name, err)
+	}
+	return nil
+}
+
+// SSHHostKey returns the machine's Ed25519 host key, or "" if it has none.
+func (h Host) SSHHostKey() string {
+	return strings.Join(h.Words("/etc/ssh/ssh_host_ed25519_key.pub"), " ")
+}

@@ -1,0 +1,40 @@
+package host
+
+import (
+	"os"
+	"strings"
+)
+
+// The lines around our part of a file that is shared with others.
+const (
+	BlockBegin = "# BEGIN hpcagent, which undoes edits in this block\n"
+	BlockEnd   = "# END hpcagent\n"
+)
+
+// WriteBlock makes lines our block in a shared file, and leaves the rest as it is.
+func (h Host) WriteBlock(path, lines string) error {
+	old, err := h.Read(path)
+	if err != nil {
+		return err
+	}
+	file := File{Path: path, Content: WithBlock(old, lines)}
+	if info, err := os.Stat(h.Path(path)); err == nil {
+		file.Mode = info.Mode().Perm()
+	}
+	return h.Write(file)
+}
+
+// WithBlock replaces our block in text, or adds it at the end.
+func WithBlock(text, lines string) string {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	block := BlockBegin + lines + BlockEnd
+	if begin := strings.LastIndex(text, BlockBegin); begin >= 0 {
+		if _, after, closed := strings.Cut(text[begin:], BlockEnd); closed {
+			return text[:begin] + block + after
+		}
+	}
+	// With a marker missing there is no telling which lines were ours, so all stay.
+	return text + block
+}

@@ -1,0 +1,144 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+)
+
+// Header starts every file that is wholly ours and may hold comments.
+const Header = "# Written by hpcagent, which undoes edits here.\n"
+
+const pendingDir = "/run/hpcagent/pending/"
+
+// Owner is a user and a group.
+type Owner struct{ UID, GID int }
+
+// File is a file as it should be.
+type File struct {
+	Path    string
+	Content string
+	// The default is 0644.
+	Mode fs.FileMode
+	// Nil leaves the owner to the writer.
+	Owner *Owner
+	// Triggers names what must be done once the file has changed, such as a unit to restart. See Pending.
+	Triggers string
+}
+
+// Write makes the files so, atomically, and touches none that already is.
+func (h Host) Write(files ...File) error {
+	for _, file := range files {
+		file.Mode = cmp.Or(file.Mode, 0o644)
+		if err := h.write(file); err != nil {
+			return fmt.Errorf("write %s: %w", file.Path, err)
+		}
+	}
+	return nil
+}
+
+func (h Host) write(file File) error {
+	path := h.Path(file.Path)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	old, err := os.ReadFile(path)
+	if unlessMissing(err) != nil {
+		return err
+	}
+	if err == nil && string(old) == file.Content && hasAttributes(path, file.Mode, file.Owner) {
+		return nil
+	}
+	// Noted first, so that a crash after the write cannot lose it.
+	if file.Triggers != "" {
+		if err := h.SetPending(file.Triggers); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if len(old) > 0 && strings.HasPrefix(file.Content, Header) && !strings.HasPrefix(string(old), Header) {
+		if err := keepOriginal(path); err != nil {
+			return err
+		}
+	}
+	return replace(path, file)
+}
+
+// keepOriginal saves a file that someone else wrote, the first time that we take its place.
+func keepOriginal(path string) error {
+	if err := os.Link(path, path+".before-hpcagent"); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func replace(path string, file File) error {
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(file.Mode))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if file.Owner != nil {
+		if err := pending.Chown(file.Owner.UID, file.Owner.GID); err != nil {
+			return err
+		}
+	}
+	if _, err := pending.WriteString(file.Content); err != nil {
+		return err
+	}
+	err = pending.CloseAtomicallyReplace()
+	// Container runtimes mount /etc/hosts and /etc/hostname, and a mount point cannot be renamed over.
+	if errors.Is(err, syscall.EBUSY) {
+		return os.WriteFile(path, []byte(file.Content), file.Mode)
+	}
+	return err
+}
+
+func hasAttributes(path string, mode fs.FileMode, owner *Owner) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(path, &stat) == nil && fs.FileMode(stat.Mode).Perm() == mode &&
+		(owner == nil || *owner == Owner{int(stat.Uid), int(stat.Gid)})
+}
+
+// MakeDir makes a folder with that owner and mode, or gives them to the one that is there.
+func (h Host) MakeDir(path string, mode fs.FileMode, owner Owner) error {
+	path = h.Path(path)
+	if hasAttributes(path, mode, &owner) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(path, mode), os.Chown(path, owner.UID, owner.GID), os.Chmod(path, mode))
+}
+
+// SetPending notes that an action is owed. A reboot, which restarts everything, clears the note.
+func (h Host) SetPending(action string) error {
+	if err := os.MkdirAll(h.Path(pendingDir), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(h.Path(pendingDir+action), nil, 0o600)
+}
+
+// Pending reports whether an action is owed.
+func (h Host) Pending(action string) bool { return h.Exists(pendingDir + action) }
+
+// IfPending does an action if it is owed, and then forgets it.
+func (h Host) IfPending(action string, do func() error) error {
+	if !h.Pending(action) {
+		return nil
+	}
+	if err := do(); err != nil {
+		return err
+	}
+	return h.Remove(pendingDir + action)
+}

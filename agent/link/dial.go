@@ -1,0 +1,92 @@
+// Package link is an agent's connection to the head: joining, staying connected and renewing its certificate.
+package link
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/local"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/trust"
+)
+
+// ErrUnreachable is wrapped by errors that come from the network and not from the head.
+var ErrUnreachable = errors.New("cannot reach the head")
+
+const (
+	connectTimeLimit = 5 * time.Second
+	callTimeLimit    = time.Minute
+	// The largest desired state and list of hosts that the cluster file's limits allow fit in this.
+	maxMessage = 16 << 20
+)
+
+// DialAdmin connects to the head daemon's socket on this machine.
+func DialAdmin(socket string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(local.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+}
+
+// withHead runs use on a new connection to the first head that can be reached.
+func withHead(identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServiceClient) error) error {
+	var err error
+	for _, head := range identity.GetHeads() {
+		if err = withAddress(head, identity, pin, use); !errors.Is(err, ErrUnreachable) {
+			break
+		}
+	}
+	return err
+}
+
+func withAddress(head string, identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServiceClient) error) error {
+	// gRPC turns the cause of a failed connection into text, so it is kept here too.
+	var cause atomic.Pointer[error]
+	config, err := trust.ClientConfig(identity.GetKey(), identity.GetCertificate(), pin, func(err error) { cause.Store(&err) })
+	if err != nil {
+		return err
+	}
+	dialer := net.Dialer{Timeout: connectTimeLimit, KeepAlive: -1, LocalAddr: &net.TCPAddr{IP: net.ParseIP(identity.GetAddress())}}
+	connection, err := grpc.NewClient("passthrough:///"+head,
+		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: hpcv1.KeepaliveTimeout}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			socket, err := dialer.DialContext(ctx, "tcp", address)
+			if failure, ok := errors.AsType[*net.OpError](err); ok {
+				cause.Store(new(fmt.Errorf("%w at %s: %w", ErrUnreachable, head, failure.Err)))
+			}
+			return socket, err
+		}),
+	)
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	switch err := use(hpcv1.NewNodeServiceClient(connection)); {
+	case err != nil && cause.Load() != nil:
+		return *cause.Load()
+	case status.Code(err) == codes.Unavailable || status.Code(err) == codes.DeadlineExceeded:
+		return fmt.Errorf("%w at %s: %w", ErrUnreachable, head, hpcv1.Plain(err))
+	default:
+		return hpcv1.Plain(err)
+	}
+}
+
+// AuthorityPin is what a node trusts once it has joined.
+func AuthorityPin(identity *hpcv1.Identity) (trust.Pin, error) {
+	authority, err := x509.ParseCertificate(identity.GetAuthority())
+	if err != nil {
+		return trust.Pin{}, fmt.Errorf("read the head's certificate: %w", err)
+	}
+	return trust.PinOf(trust.KeyOf(authority)), nil
+}

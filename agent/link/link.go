@@ -1,0 +1,136 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"hpcagent/proto/hpcv1"
+)
+
+var (
+	errRenewalDue = hpcv1.Refuse(hpcv1.Reason_REASON_CERTIFICATE_LAPSED, "the node's certificate is due for renewal")
+	errSilent     = errors.New("the head has gone silent")
+)
+
+// Agent is the other side of a Link.
+type Agent interface {
+	// Report is the agent's state now. The link adds the protocol.
+	Report() *hpcv1.SyncRequest
+	// ReportChanged is ready when there is something new to report.
+	ReportChanged() <-chan struct{}
+	Receive(*hpcv1.SyncResponse) error
+	Disconnected(cause error)
+	SaveIdentity(*hpcv1.Identity) error
+}
+
+// Link keeps an agent in touch with the head.
+type Link struct {
+	Agent    Agent
+	Identity *hpcv1.Identity
+	// AdminSocket is used by the head's own agent, whose identity lists no heads.
+	AdminSocket string
+}
+
+// Run reconnects until ctx ends.
+func (l *Link) Run(ctx context.Context) {
+	const firstRetry, lastRetry = 10 * time.Millisecond, 5 * time.Second
+	retries := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.4, RandomizationFactor: 0.4}
+	for {
+		began := time.Now()
+		err := l.connect(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			l.Agent.Disconnected(err)
+		}
+		if time.Since(began) > hpcv1.Heartbeat {
+			retries.Reset()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retries.NextBackOff()):
+		}
+	}
+}
+
+func (l *Link) connect(ctx context.Context) error {
+	if len(l.Identity.GetHeads()) == 0 {
+		connection, err := DialAdmin(l.AdminSocket)
+		if err != nil {
+			return err
+		}
+		defer connection.Close()
+		return hpcv1.Plain(l.sync(ctx, hpcv1.NewNodeServiceClient(connection)))
+	}
+	pin, err := AuthorityPin(l.Identity)
+	if err != nil {
+		return err
+	}
+	err = withHead(l.Identity, pin, func(head hpcv1.NodeServiceClient) error { return l.sync(ctx, head) })
+	if hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_CERTIFICATE_LAPSED {
+		return err
+	}
+	renewed, err := renew(ctx, l.Identity, pin)
+	if err != nil {
+		return err
+	}
+	l.Identity = renewed
+	return l.Agent.SaveIdentity(renewed)
+}
+
+func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// Keepalives find a dead connection. This finds a head whose connection lives but which does not.
+	const silenceLimit = 3 * hpcv1.Heartbeat
+	silence := time.AfterFunc(silenceLimit, func() { cancel(errSilent) })
+	defer silence.Stop()
+	stream, err := head.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	sent := make(chan struct{})
+	// The next stream must not share ReportChanged with this one's sender.
+	defer func() { cancel(nil); <-sent }()
+	go func() {
+		defer close(sent)
+		l.sendReports(ctx, stream)
+	}()
+	for {
+		response, err := stream.Recv()
+		if errors.Is(context.Cause(ctx), errSilent) {
+			return errSilent
+		}
+		if err != nil {
+			return err
+		}
+		silence.Reset(silenceLimit)
+		if err := l.Agent.Receive(response); err != nil {
+			return err
+		}
+		if renewalDue(l.Identity, response.GetTime().AsTime()) {
+			return errRenewalDue
+		}
+	}
+}
+
+// sendReports needs to return no error, as Recv gets the same one.
+func (l *Link) sendReports(ctx context.Context, stream hpcv1.NodeService_SyncClient) {
+	for {
+		report := l.Agent.Report()
+		report.Protocol = hpcv1.Protocol
+		if stream.Send(report) != nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.Agent.ReportChanged():
+		}
+	}
+}

@@ -1,0 +1,58 @@
+// Package packages installs software with apt or dnf.
+package packages
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+)
+
+// While this file exists, files on disk prove nothing: an install was cut short, perhaps between unpacking and set-up.
+const unfinishedPrefix = "/var/lib/hpcagent/agent/installing-"
+
+// Software is one thing that a machine needs.
+type Software struct {
+	// It is present if one of these patterns matches, which takes no package manager to find out.
+	Files []string
+	Apt   []string
+	Dnf   []string
+}
+
+// Ensure installs what is missing of a named set of software. With all present it starts no program.
+func Ensure(ctx context.Context, machine host.Host, set string, wanted ...Software) error {
+	unfinished := unfinishedPrefix + set
+	if !machine.Exists(unfinished) {
+		wanted = slices.DeleteFunc(slices.Clone(wanted), func(software Software) bool { return machine.Find(software.Files...) != "" })
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	var apt, dnf []string
+	for _, software := range wanted {
+		apt, dnf = append(apt, software.Apt...), append(dnf, software.Dnf...)
+	}
+	names, install := apt, installWithApt
+	switch {
+	case UsesApt(machine):
+	case machine.Exists("/usr/bin/dnf"):
+		names, install = dnf, installWithDnf
+	default:
+		return errors.New("this machine has neither apt nor dnf; use an image that has the packages: " + strings.Join(apt, " "))
+	}
+	converge.Progress(ctx, "installing %s", strings.Join(names, " "))
+	if err := machine.Write(host.File{Path: unfinished}); err != nil {
+		return err
+	}
+	if err := install(ctx, machine, names); err != nil {
+		return fmt.Errorf("install %s: %w", strings.Join(names, " "), err)
+	}
+	return machine.Remove(unfinished)
+}
+
+// UsesApt reports whether the machine is of Debian's family.
+func UsesApt(machine host.Host) bool { return machine.Exists("/usr/bin/apt-get") }

@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+	"hpcagent/agent/slurm"
+	"hpcagent/agent/steps"
+	"hpcagent/proto/hpcv1"
+)
+
+func commonSteps(systemd *host.Systemd, hostsApplied func(joined int)) []converge.Step {
+	machine := systemd.Host
+	return []converge.Step{
+		steps.Network(),
+		steps.Hostname(machine),
+		steps.Hosts(machine, hostsApplied),
+		steps.Packages(machine),
+		steps.Disk(machine),
+		steps.Users(machine),
+		steps.SSH(systemd),
+		steps.Munge(systemd),
+		steps.Home(machine),
+		steps.OpenMPI(machine),
+	}
+}
+
+func (a *Agent) headSteps(systemd *host.Systemd) []converge.Step {
+	scheduler := &slurm.Slurm{Systemd: systemd}
+	return append(commonSteps(systemd, a.admission.resolved),
+		steps.Exports(systemd, a.admission.exported),
+		scheduler.Install(a.admission.installed),
+		scheduler.Controller([]string{"network", "hostname", "hosts", "munge", "slurm-packages"}, a.admission.scheduled),
+	)
+}
+
+func (a *Agent) nodeSteps(systemd *host.Systemd) []converge.Step {
+	scheduler := &slurm.Slurm{Systemd: systemd}
+	all := append(commonSteps(systemd, func(int) {}), steps.Clock(a.timeOnHead), scheduler.Install(func(*hpcv1.SlurmInstall) {}))
+	// A node takes jobs only after everything else has passed.
+	var needs []string
+	for _, step := range all {
+		needs = append(needs, step.Name)
+	}
+	return append(all, scheduler.Node(needs))
+}

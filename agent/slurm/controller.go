@@ -1,0 +1,99 @@
+package slurm
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+	"hpcagent/proto/hpcv1"
+)
+
+const (
+	controllerPort = "6817"
+	startPatience  = 2 * time.Minute
+	// Keeps scontrol's arguments below the kernel's limit for one.
+	admitBatch = 2000
+)
+
+// Controller is the step that runs slurmctld. It tells applied the facts that the controller then runs with.
+func (s *Slurm) Controller(needs []string, applied func(converge.Facts)) converge.Step {
+	controller := &controller{Slurm: s}
+	run := func(ctx context.Context, facts converge.Facts) (string, error) {
+		plugins := choosePlugins(s.Systemd.Host, s.release)
+		if err := controller.converge(ctx, facts, plugins); err != nil {
+			return "", err
+		}
+		applied(facts)
+		return plugins.remark(), nil
+	}
+	return converge.Step{Name: "slurm", Needs: needs, Watches: []converge.Topic{converge.Joins, controllerUnit}, Run: run}
+}
+
+type controller struct {
+	*Slurm
+	// What slurmctld is known to run with: its files apart from who has joined, and how many had.
+	layout []host.File
+	joined int
+	// Whether it has answered since it was last started.
+	answers bool
+}
+
+func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins plugins) error {
+	machine := c.Systemd.Host
+	layout, err := configFiles(converge.Facts{Desired: facts.Desired}, plugins, controllerUnit)
+	if err != nil {
+		return err
+	}
+	files, err := configFiles(facts, plugins, controllerUnit)
+	if err != nil {
+		return err
+	}
+	onlyJoins := c.answers && slices.Equal(layout, c.layout) && len(facts.Joined) > c.joined && !machine.Pending(controllerUnit)
+	if err := machine.MakeDir(stateDir, 0o700, c.owner); err != nil {
+		return err
+	}
+	if err := machine.Write(files...); err != nil {
+		return err
+	}
+	if onlyJoins {
+		// If this fails, the restart that the new file asks for stays pending and has the same effect.
+		_ = machine.IfPending(controllerUnit, func() error { return admit(ctx, facts.Joined[c.joined:]) })
+	}
+	started, err := c.Systemd.Ensure(ctx, controllerUnit)
+	c.layout, c.joined, c.answers = layout, len(facts.Joined), c.answers && !started
+	if err != nil || c.answers {
+		return err
+	}
+	return c.checkAnswers(ctx, facts.GetHead().GetAddress())
+}
+
+// admit turns FUTURE nodes into ones that may register, without a restart.
+func admit(ctx context.Context, nodes []*hpcv1.Host) error {
+	for batch := range slices.Chunk(nodes, admitBatch) {
+		var names, addresses []string
+		for _, node := range batch {
+			names, addresses = append(names, node.GetName()), append(addresses, node.GetAddress())
+		}
+		_, err := host.Run(ctx, "scontrol", "update",
+			"NodeName="+strings.Join(names, ","), "NodeAddr="+strings.Join(addresses, ","), "State=RESUME")
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAnswers is needed as older units count as started at once. Slurm's own clients would sleep a second between tries.
+func (c *controller) checkAnswers(ctx context.Context, address string) error {
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address, controllerPort))
+	if err != nil {
+		return converge.Patiently(startPatience, fmt.Errorf("slurmctld does not listen yet: %w", err))
+	}
+	c.answers = true
+	return connection.Close()
+}

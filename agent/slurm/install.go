@@ -1,0 +1,160 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"time"
+
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+	"hpcagent/agent/packages"
+	"hpcagent/proto/hpcv1"
+)
+
+const (
+	oldestRelease = "22.05"
+	// The id that Debian reserves for Slurm, used where a package makes no user.
+	defaultUserID = 64030
+
+	controllerProgram = "/usr/sbin/slurmctld"
+	nodeProgram       = "/usr/sbin/slurmd"
+	controllerUnit    = "slurmctld.service"
+	nodeUnit          = "slurmd.service"
+)
+
+var releasePattern = regexp.MustCompile(`\b(\d\d\.\d\d)\.\d`)
+
+// Slurm is the scheduler on one machine.
+type Slurm struct {
+	Systemd *host.Systemd
+
+	// Set by the install step, which the others need.
+	release string
+	builtAt time.Time
+	owner   host.Owner
+}
+
+// Install is the step that installs Slurm: any release on the head, which tells installed, and that same one on nodes.
+func (s *Slurm) Install(installed func(*hpcv1.SlurmInstall)) converge.Step {
+	run := func(ctx context.Context, facts converge.Facts) (string, error) {
+		if !facts.IsHead() && facts.GetSlurm() == nil {
+			return "", converge.WaitFor("the head to install Slurm")
+		}
+		if err := s.installPackages(ctx, facts); err != nil {
+			return "", err
+		}
+		if err := s.addUser(ctx, facts); err != nil {
+			return "", err
+		}
+		installed(&hpcv1.SlurmInstall{Release: s.release, UserId: uint32(s.owner.UID)})
+		return "", nil
+	}
+	return converge.Step{Name: "slurm-packages", Needs: []string{"packages"}, Run: run}
+}
+
+func (s *Slurm) installPackages(ctx context.Context, facts converge.Facts) error {
+	machine, wanted, program := s.Systemd.Host, facts.GetSlurm().GetRelease(), nodeProgram
+	if facts.IsHead() {
+		program = controllerProgram
+	} else if err := pinWithApt(machine, wanted); err != nil {
+		return err
+	}
+	if err := packages.Ensure(ctx, machine, "slurm", software(program, wanted)...); err != nil {
+		return err
+	}
+	for _, unit := range []string{controllerUnit, nodeUnit} {
+		if err := machine.LeaveToAgent(unit); err != nil {
+			return err
+		}
+	}
+	if err := s.readRelease(ctx, program); err != nil {
+		return err
+	}
+	if err := checkRelease(s.release, wanted); err != nil {
+		return err
+	}
+	if err := pinWithApt(machine, s.release); err != nil {
+		return err
+	}
+	return lockWithDnf(machine, s.release)
+}
+
+// software names the packages, of one release if that is given.
+func software(program, release string) []packages.Software {
+	version := ""
+	if release != "" {
+		version = "-" + release + ".*"
+	}
+	daemon := program[len("/usr/sbin/"):]
+	return []packages.Software{
+		{Files: []string{program}, Apt: []string{daemon}, Dnf: []string{"slurm-" + daemon + version, "python3-dnf-plugin-versionlock"}},
+		{Files: []string{"/usr/bin/srun"}, Apt: []string{"slurm-client"}, Dnf: []string{"slurm" + version}},
+		// The PMIx plugin of 22.05 opens the library by the name that only its development package provides.
+		{Files: []string{"/usr/lib/*/libpmix.so", "/usr/lib64/libpmix.so"}, Apt: []string{"libpmix-dev"}, Dnf: []string{"pmix-devel"}},
+	}
+}
+
+func (s *Slurm) readRelease(ctx context.Context, program string) error {
+	info, err := os.Stat(s.Systemd.Host.Path(program))
+	if err != nil || info.ModTime().Equal(s.builtAt) {
+		return err
+	}
+	output, err := host.Run(ctx, s.Systemd.Host.Path(program), "-V")
+	if err != nil {
+		return err
+	}
+	found := releasePattern.FindStringSubmatch(output)
+	if found == nil {
+		return fmt.Errorf("%s -V printed no version: %q", program, output)
+	}
+	s.release, s.builtAt = found[1], info.ModTime()
+	return nil
+}
+
+func checkRelease(installed, ofHead string) error {
+	switch {
+	case installed < oldestRelease:
+		return fmt.Errorf("this machine has Slurm %s, and %s or later is needed; use a newer distribution", installed, oldestRelease)
+	case ofHead != "" && installed != ofHead:
+		return fmt.Errorf("this machine has Slurm %s but the head has %s; give it the head's distribution or packages", installed, ofHead)
+	}
+	return nil
+}
+
+// pinWithApt lets fixes for a release through, and no other release.
+func pinWithApt(machine host.Host, release string) error {
+	if !packages.UsesApt(machine) {
+		return nil
+	}
+	const pin = "Package: src:slurm-wlm\nPin: version %s\nPin-Priority: %d\n"
+	return machine.Write(host.File{
+		Path:    "/etc/apt/preferences.d/hpcagent-slurm",
+		Content: host.Header + fmt.Sprintf(pin+"\n"+pin, release+".*", 990, "*", -1),
+	})
+}
+
+func lockWithDnf(machine host.Host, release string) error {
+	if !machine.Exists("/etc/dnf/plugins/versionlock.conf") {
+		return nil
+	}
+	var locks string
+	for _, name := range []string{"slurm", "slurm-libs", "slurm-slurmctld", "slurm-slurmd"} {
+		locks += fmt.Sprintf("%s-0:%s.*\n", name, release)
+	}
+	return machine.WriteBlock("/etc/dnf/plugins/versionlock.list", locks)
+}
+
+// addUser makes sure of one id for Slurm's user everywhere: slurmd obeys no controller that runs with another.
+func (s *Slurm) addUser(ctx context.Context, facts converge.Facts) error {
+	accounts, err := s.Systemd.Host.Accounts()
+	if err != nil {
+		return err
+	}
+	existing := accounts.Users["slurm"]
+	id := cmp.Or(int(facts.GetSlurm().GetUserId()), existing.Uid, defaultUserID)
+	s.owner = host.Owner{UID: id, GID: cmp.Or(existing.Gid, id)}
+	return accounts.Ensure(ctx, "slurm", id, "--system", "--no-create-home", "--home-dir", "/nonexistent", "--shell", "/usr/sbin/nologin")
+}

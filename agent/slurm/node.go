@@ -1,0 +1,97 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+	"hpcagent/agent/packages"
+)
+
+// Node is the step that runs slurmd, and is done when the controller has accepted it.
+// That also proves the munge key, as the head had to decode this node's credential.
+func (s *Slurm) Node(needs []string) converge.Step {
+	var registered bool
+	var startedAt time.Time
+	run := func(ctx context.Context, facts converge.Facts) (string, error) {
+		if !facts.GetAdmitted() {
+			return "", converge.WaitFor("the head's controller to admit this node")
+		}
+		plugins := choosePlugins(s.Systemd.Host, s.release)
+		if err := s.configureNode(facts, plugins); err != nil {
+			return "", err
+		}
+		started, err := s.Systemd.Ensure(ctx, nodeUnit)
+		if started || startedAt.IsZero() {
+			registered, startedAt = false, time.Now()
+		}
+		if err == nil && !registered {
+			err = checkRegistered(ctx, facts.GetSelf().GetName(), time.Since(startedAt))
+			registered = err == nil
+		}
+		return plugins.remark(), err
+	}
+	return converge.Step{Name: "slurm", Needs: needs, Watches: []converge.Topic{nodeUnit}, Run: run}
+}
+
+func (s *Slurm) configureNode(facts converge.Facts, plugins plugins) error {
+	machine := s.Systemd.Host
+	measured, err := machine.Measure()
+	if err != nil {
+		return err
+	}
+	for _, pool := range facts.GetPools() {
+		if err := pool.GetShape().Fits(pool.GetName(), measured); err != nil && pool.GetName() == facts.GetPool() {
+			return err
+		}
+	}
+	files, err := configFiles(converge.Facts{Desired: facts.Desired}, plugins, nodeUnit)
+	if err != nil {
+		return err
+	}
+	// The name is given outright, so that nothing which changes the host name can change who this node is.
+	options := host.File{Path: "/etc/sysconfig/slurmd", Triggers: nodeUnit}
+	if packages.UsesApt(machine) {
+		options.Path = "/etc/default/slurmd"
+	}
+	options.Content = fmt.Sprintf("%sSLURMD_OPTIONS=\"-N %s\"\n", host.Header, facts.GetSelf().GetName())
+	return errors.Join(machine.MakeDir(spoolDir, 0o755, host.Owner{}), machine.Write(append(files, options)...))
+}
+
+func checkRegistered(ctx context.Context, name string, waited time.Duration) error {
+	output, err := host.Run(ctx, "scontrol", "show", "node", name)
+	if err == nil {
+		err = readRegistration(output)
+	}
+	if err != nil && waited > startPatience/4 {
+		err = fmt.Errorf("%w; slurmd says: %s", err, host.Journal(ctx, nodeUnit))
+	}
+	return converge.Patiently(startPatience, err)
+}
+
+var (
+	statePattern  = regexp.MustCompile(`\bState=(\S+)`)
+	reasonPattern = regexp.MustCompile(`(?m)^\s*Reason=(.*)`)
+	// DRAIN is not here: it is the admin's to set and to lift.
+	unregistered = []string{"UNKNOWN", "FUTURE", "DOWN", "NOT_RESPONDING", "INVALID_REG"}
+)
+
+func readRegistration(output string) error {
+	state := statePattern.FindStringSubmatch(output)
+	if state == nil {
+		return fmt.Errorf("scontrol shows no state: %s", host.LastLines(output))
+	}
+	if !slices.ContainsFunc(strings.Split(state[1], "+"), func(flag string) bool { return slices.Contains(unregistered, flag) }) {
+		return nil
+	}
+	if reason := reasonPattern.FindStringSubmatch(output); reason != nil {
+		return fmt.Errorf("the controller has this node as %s: %s", state[1], reason[1])
+	}
+	return errors.New("the controller has not heard from slurmd yet")
+}

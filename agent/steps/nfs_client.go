@@ -1,0 +1,110 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+
+	"hpcagent/agent/converge"
+	"hpcagent/agent/host"
+	"hpcagent/proto/hpcv1"
+)
+
+const (
+	// Where a machine's own /home stays reachable once the share covers it.
+	localHomes = "/home.local"
+	// After a power cut the server may boot well behind its clients.
+	serverPatience = 3 * time.Minute
+	mountTimeLimit = 30 * time.Second
+)
+
+// Home mounts the shared /home.
+func Home(machine host.Host) converge.Step {
+	run := func(ctx context.Context, facts converge.Facts) (string, error) {
+		if !mountsHome(facts) {
+			return "", nil
+		}
+		if err := mountHome(ctx, machine, facts); err != nil {
+			return "", err
+		}
+		if facts.IsHead() {
+			if err := makeRemoteHomes(machine, facts); err != nil {
+				return "", err
+			}
+		}
+		if machine.Find(localHomes+"/*") != "" {
+			return "the share covers this machine's own /home, whose files are in " + localHomes, nil
+		}
+		return "", nil
+	}
+	return converge.Step{Name: "home", Needs: []string{"packages", "network", "ssh"}, Watches: []converge.Topic{"home.mount"}, Run: run}
+}
+
+func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) error {
+	source := facts.GetHome().GetServer() + ":" + facts.GetHome().GetPath()
+	mounts, err := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) {
+		return mount.Mountpoint != "/home" || !strings.HasPrefix(mount.FSType, "nfs"), false
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(mounts) > 0 && mounts[0].Source != source:
+		return fmt.Errorf("/home is already mounted from %s, not %s; unmount it, or name that server in storage.home", mounts[0].Source, source)
+	case len(mounts) > 0:
+		return nil
+	}
+	if err := RequireNFS(ctx, machine, "nfs4"); err != nil {
+		return err
+	}
+	if facts.GetHome().GetKind() == hpcv1.HomeKind_HOME_KIND_HEAD && !facts.GetAdmitted() {
+		return converge.WaitFor("the head to export /home to this node")
+	}
+	if err := errors.Join(keepLocalHomes(ctx, machine), allowNFSHomes(ctx, machine)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, mountTimeLimit)
+	defer cancel()
+	if _, err := host.Run(ctx, "mount", "-t", "nfs", "-o", "hard,nosuid,nodev,retry=0", source, "/home"); err != nil {
+		return converge.Patiently(serverPatience, fmt.Errorf("mount %s: %w", source, err))
+	}
+	return nil
+}
+
+// RequireNFS loads the kernel's NFS client ("nfs4") or server ("nfsd"), or says that there is none.
+func RequireNFS(ctx context.Context, machine host.Host, filesystem string) error {
+	if machine.KnowsFilesystem(filesystem) {
+		return nil
+	}
+	if _, err := host.Run(ctx, "modprobe", "fs-"+filesystem); err != nil {
+		return fmt.Errorf("this kernel has no NFS, as is usual in containers; set 'storage.home: none' in the cluster file (%w)", err)
+	}
+	return nil
+}
+
+func keepLocalHomes(ctx context.Context, machine host.Host) error {
+	if machine.Find("/home/*") == "" || machine.Find(localHomes+"/*") != "" {
+		return nil
+	}
+	if err := os.MkdirAll(machine.Path(localHomes), 0o755); err != nil {
+		return err
+	}
+	// Private, or the share would appear on top of this mount too.
+	_, err := host.Run(ctx, "mount", "--rbind", "--make-rprivate", "/home", localHomes)
+	return err
+}
+
+// allowNFSHomes lets sshd read keys from the share under SELinux, which stays on.
+func allowNFSHomes(ctx context.Context, machine host.Host) error {
+	const boolean = "use_nfs_home_dirs"
+	if !slices.Contains(machine.Words("/sys/fs/selinux/booleans/"+boolean), "0") {
+		return nil
+	}
+	_, err := host.Run(ctx, "setsebool", "-P", boolean, "on")
+	return err
+}
