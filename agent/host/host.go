@@ -51,7 +51,9 @@ func (h Host) Words(path string) []string {
 func (h Host) Remove(path string) error { return unlessMissing(os.Remove(h.Path(path))) }
 
 // KnowsFilesystem reports whether the kernel has that filesystem loaded.
-func (h Host) KnowsFilesystem(name string) bool { return slices.Contains(h.Words("/proc/filesystems"), name) }
+func (h Host) KnowsFilesystem(name string) bool {
+	return slices.Contains(h.Words("/proc/filesystems"), name)
+}
 
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {

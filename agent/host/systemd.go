@@ -54,6 +54,12 @@ func (s *Systemd) connect(ctx context.Context) (*dbus.Conn, error) {
 	return connection, nil
 }
 
+// Check fails on a machine that does not run systemd.
+func (s *Systemd) Check(ctx context.Context) error {
+	_, err := s.connect(ctx)
+	return err
+}
+
 func (s *Systemd) relayStops() {
 	for update := range s.updates {
 		if state := update.Changed["ActiveState"].Value(); state == "inactive" || state == "failed" {

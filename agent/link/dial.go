@@ -27,14 +27,12 @@ var ErrUnreachable = errors.New("cannot reach the head")
 const (
 	connectTimeLimit = 5 * time.Second
 	callTimeLimit    = time.Minute
-	// The largest desired state and list of hosts that the cluster file's limits allow fit in this.
-	maxMessage = 16 << 20
 )
 
 // DialAdmin connects to the head daemon's socket on this machine.
 func DialAdmin(socket string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(local.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hpcv1.MaxResponse)))
 }
 
 // withHead runs use on a new connection to the first head that can be reached.
@@ -59,7 +57,7 @@ func withAddress(head string, identity *hpcv1.Identity, pin trust.Pin, use func(
 	connection, err := grpc.NewClient("passthrough:///"+head,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: hpcv1.KeepaliveTimeout}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hpcv1.MaxResponse)),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			socket, err := dialer.DialContext(ctx, "tcp", address)
 			if failure, ok := errors.AsType[*net.OpError](err); ok {

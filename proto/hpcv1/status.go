@@ -1,6 +1,7 @@
 package hpcv1
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -11,13 +12,32 @@ func (s MemberState) Word() string {
 }
 
 // Word is the state as users read it.
-func (s StepState) Word() string { return strings.ToLower(strings.TrimPrefix(s.String(), "STEP_STATE_")) }
+func (s StepState) Word() string {
+	return strings.ToLower(strings.TrimPrefix(s.String(), "STEP_STATE_"))
+}
 
 // Ready reports whether every machine is.
 func (s *Status) Ready() bool {
 	return len(s.GetMembers()) > 0 && !slices.ContainsFunc(s.GetMembers(), func(member *Member) bool {
 		return member.GetState() != MemberState_MEMBER_STATE_READY
 	})
+}
+
+// Describe names the machines that are in one of the states, a line each with its reason. It is nil if there are none.
+func (s *Status) Describe(states ...MemberState) error {
+	var lines []error
+	for _, member := range s.GetMembers() {
+		if slices.Contains(states, member.GetState()) {
+			lines = append(lines, errors.New(member.GetHost().GetName()+": "+member.GetReason()))
+		}
+	}
+	return errors.Join(lines...)
+}
+
+// Unready describes the machines that are not ready.
+func (s *Status) Unready() error {
+	return s.Describe(MemberState_MEMBER_STATE_WAITING, MemberState_MEMBER_STATE_CONFIGURING,
+		MemberState_MEMBER_STATE_FAILED, MemberState_MEMBER_STATE_OFFLINE)
 }
 
 // Summarize gives a machine's state from its steps. The reason names the step at the root of the trouble.

@@ -1,8 +1,11 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
+	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -37,6 +40,15 @@ func LocalSize(flavor string) (size Size, stated bool) {
 	cpus, _ := strconv.Atoi(parts[1])
 	gigabytes, _ := strconv.Atoi(parts[2])
 	return Size{CPUs: cpus, MemoryMiB: gigabytes * 1024}, true
+}
+
+// ProxyAddress is the host and port of the package proxy, or "" if there is none.
+func (p Provider) ProxyAddress() string {
+	proxy, err := url.Parse(p.PackageProxy)
+	if err != nil || proxy.Host == "" {
+		return ""
+	}
+	return net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "80"))
 }
 
 func (c *Cluster) checkLocal(r *report) {

@@ -1,0 +1,84 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/coreos/go-systemd/v22/journal"
+	"github.com/spf13/cobra"
+
+	"hpcagent/agent"
+	"hpcagent/headd"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/provision"
+)
+
+func agentCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "agent",
+		Short: "Keep this machine as the head wants it",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			running, err := agent.Start(command.Context(), daemonLog())
+			if err != nil {
+				return err
+			}
+			return supervise(command.Context(), running.Responsive)
+		},
+	}
+}
+
+func headdCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "headd",
+		Short: "Run the head daemon",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			binaries, err := provision.LinuxBinaries()
+			if err != nil {
+				return err
+			}
+			running, err := headd.Start(headd.Config{
+				StateDir: headd.StateDir, AdminSocket: hpcv1.AdminSocket, Binaries: slices.Collect(maps.Values(binaries)), Log: daemonLog(),
+			})
+			if err != nil {
+				return err
+			}
+			return errors.Join(supervise(command.Context(), running.Responsive), running.Close())
+		},
+	}
+}
+
+// supervise tells systemd that the daemon is ready, and feeds its watchdog for as long as responsive returns.
+func supervise(ctx context.Context, responsive func()) error {
+	limit, err := daemon.SdWatchdogEnabled(false)
+	if err != nil {
+		return err
+	}
+	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+		return err
+	}
+	// With no watchdog the channel is nil, and never ready.
+	for feed := time.Tick(limit / 2); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-feed:
+			responsive()
+			_, _ = daemon.SdNotify(false, daemon.SdNotifyWatchdog) // if this is lost, the watchdog is right to bite
+		}
+	}
+}
+
+func daemonLog() *slog.Logger {
+	if toJournal, _ := journal.StderrIsJournalStream(); toJournal {
+		return slog.New(journalHandler{})
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+}

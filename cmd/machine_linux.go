@@ -1,0 +1,121 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"hpcagent/agent"
+	"hpcagent/agent/host"
+	"hpcagent/agent/link"
+	"hpcagent/agent/slurm/proof"
+	"hpcagent/headd"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
+)
+
+// addMachineCommands adds what runs on a machine that is in a cluster, or is about to be.
+func addMachineCommands(root *cobra.Command) {
+	const existing, daemons = "existing", "daemons"
+	root.AddGroup(&cobra.Group{ID: existing, Title: "Machines that you already have:"}, &cobra.Group{ID: daemons, Title: "Run by systemd:"})
+	addTo(root, existing, initCommand(), tokenCommand(), joinCommand())
+	addTo(root, daemons, agentCommand(), headdCommand())
+}
+
+func inCluster() bool { return agent.Installed() }
+
+func isHead() bool { return host.Host{}.Exists(headd.StateDir) }
+
+func requireRoot(command string) error {
+	if os.Geteuid() != 0 {
+		return fmt.Errorf("'hpcagent %s' needs root on this machine; run it with sudo", command)
+	}
+	return nil
+}
+
+// withHeadDaemon runs use on a connection to the daemon on this machine.
+func withHeadDaemon(command string, use func(*grpc.ClientConn) error) error {
+	if !isHead() {
+		return fmt.Errorf("this machine is not a head; run 'hpcagent %s' there, or make it one with 'hpcagent init'", command)
+	}
+	if err := requireRoot(command); err != nil {
+		return err
+	}
+	if _, err := os.Stat(hpcv1.AdminSocket); err != nil {
+		return errHeadDaemonDown
+	}
+	connection, err := link.DialAdmin(hpcv1.AdminSocket)
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	return hpcv1.Plain(use(connection))
+}
+
+var errHeadDaemonDown = errors.New("the head daemon is not running; see 'systemctl status " + agent.HeadUnit + "'")
+
+func watchHeadDaemon(ctx context.Context, command string, see func(*hpcv1.Status) bool) error {
+	return withHeadDaemon(command, func(connection *grpc.ClientConn) error { return hpcv1.WatchStatus(ctx, connection, see) })
+}
+
+func machineStatusSource(watch bool) statusSource {
+	switch {
+	case isHead():
+		return watchFromHead
+	case watch:
+		return agent.WatchStatus
+	}
+	return func(_ context.Context, see func(*hpcv1.Status) bool) error {
+		status, err := agent.ReadStatus()
+		if err == nil {
+			see(status)
+		}
+		return err
+	}
+}
+
+// watchFromHead shows a head daemon that is down as a state, and waits for it to return.
+func watchFromHead(ctx context.Context, see func(*hpcv1.Status) bool) error {
+	if err := requireRoot("status"); err != nil {
+		return err
+	}
+	for {
+		err := watchHeadDaemon(ctx, "status", see)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		head := &hpcv1.Member{Host: &hpcv1.Host{Name: spec.HeadName}, State: hpcv1.MemberState_MEMBER_STATE_OFFLINE, Reason: err.Error()}
+		if !see(&hpcv1.Status{Members: []*hpcv1.Member{head}}) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func verifyHere(ctx context.Context, out io.Writer) error {
+	// Right after 'init' or 'join' a last report may still be on its way, so machines that are not failing get a moment.
+	const settleTime = 30 * time.Second
+	settling, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
+	var status *hpcv1.Status
+	err := watchHeadDaemon(settling, "verify", func(latest *hpcv1.Status) bool {
+		status = latest
+		return status.Describe(hpcv1.MemberState_MEMBER_STATE_CONFIGURING) != nil
+	})
+	if status == nil {
+		return err
+	}
+	if unready := status.Unready(); unready != nil {
+		return fmt.Errorf("the cluster is not ready:\n%w", unready)
+	}
+	return proof.Run(ctx, status, out)
+}

@@ -1,0 +1,93 @@
+package cmd
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"hpcagent/proto/hpcv1"
+)
+
+var phaseTitles = map[string]string{
+	"image":  "Getting the image",
+	"boot":   "Booting the machines",
+	"head":   "Setting up the head",
+	"nodes":  "Waiting for all machines to be ready",
+	"verify": "Running an MPI job",
+}
+
+// progress shows how 'up' is going: on a terminal a live line for each machine, elsewhere a line for each change.
+type progress struct {
+	out io.Writer
+	// Nil unless out is a terminal.
+	live *mpb.Progress
+	bars []*mpb.Bar
+
+	began, phaseBegan time.Time
+	phase             string
+	timings           []string
+	// By machine. The live lines read it from a goroutine of their own.
+	lines sync.Map
+}
+
+func newProgress(out io.Writer) *progress {
+	p := &progress{out: out, began: time.Now()}
+	if isTerminal(out) {
+		p.live = mpb.New(mpb.WithOutput(out))
+		p.out = p.live
+	}
+	return p
+}
+
+func (p *progress) Phase(name string) {
+	p.endPhase()
+	p.phase, p.phaseBegan = name, time.Now()
+	p.Note(phaseTitles[name])
+}
+
+func (p *progress) endPhase() {
+	if p.phase != "" {
+		p.timings = append(p.timings, fmt.Sprintf("%s %.0fs", p.phase, time.Since(p.phaseBegan).Seconds()))
+	}
+}
+
+func (p *progress) Note(text string) {
+	fmt.Fprintf(p.out, "[%3.0fs] %s\n", time.Since(p.began).Seconds(), printable(text))
+}
+
+func (p *progress) Status(status *hpcv1.Status) {
+	width := 0
+	for _, member := range status.GetMembers() {
+		width = max(width, len(member.GetHost().GetName()))
+	}
+	for _, member := range status.GetMembers() {
+		name := member.GetHost().GetName()
+		line := strings.TrimRight(fmt.Sprintf("  %-*s  %-11s  %s", width, name, member.GetState().Word(), member.GetReason()), " ")
+		switch previous, known := p.lines.Swap(name, printable(line)); {
+		case p.live == nil && previous != printable(line):
+			p.Note(line)
+		case p.live != nil && !known:
+			p.bars = append(p.bars, p.live.New(0, mpb.NopStyle(), mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
+				line, _ := p.lines.Load(name)
+				return fmt.Sprint("      ", line)
+			}))))
+		}
+	}
+}
+
+// finish ends the display, and says what took how long.
+func (p *progress) finish() string {
+	p.endPhase()
+	for _, bar := range p.bars {
+		bar.Abort(false)
+	}
+	if p.live != nil {
+		p.live.Wait()
+	}
+	return fmt.Sprintf("%.0fs (%s)", time.Since(p.began).Seconds(), strings.Join(p.timings, ", "))
+}

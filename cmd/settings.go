@@ -1,0 +1,89 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/viper"
+
+	"hpcagent/proto/spec"
+	"hpcagent/provision"
+)
+
+// settings are what a flag or the environment says about where things are.
+type settings struct{ values *viper.Viper }
+
+func newSettings(root *cobra.Command) settings {
+	s := settings{viper.New()}
+	root.PersistentFlags().String("cluster", "", "the cluster to work on, if there are several (or set HPCAGENT_CLUSTER)")
+	// These fail only for a flag that does not exist.
+	_ = s.values.BindPFlag("cluster", root.PersistentFlags().Lookup("cluster"))
+	_ = root.RegisterFlagCompletionFunc("cluster", s.completeClusters)
+	s.values.MustBindEnv("cluster", "HPCAGENT_CLUSTER")
+	s.values.MustBindEnv("state", "XDG_STATE_HOME")
+	s.values.MustBindEnv("cache", "XDG_CACHE_HOME")
+	return s
+}
+
+func (s settings) clusterName() string { return s.values.GetString("cluster") }
+
+func (s settings) workspace() (provision.Workspace, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return provision.Workspace{}, err
+	}
+	state, stateErr := filepath.Abs(cmp.Or(s.values.GetString("state"), filepath.Join(home, ".local", "state")))
+	cache, cacheErr := filepath.Abs(cmp.Or(s.values.GetString("cache"), filepath.Join(home, ".cache")))
+	return provision.Workspace{Folder: filepath.Join(state, "hpcagent"), Cache: filepath.Join(cache, "hpcagent")}, cmp.Or(stateErr, cacheErr)
+}
+
+func (s settings) cluster() (*provision.Cluster, error) {
+	workspace, err := s.workspace()
+	if err != nil {
+		return nil, err
+	}
+	return workspace.Choose(s.clusterName())
+}
+
+func (s settings) completeClusters(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	workspace, _ := s.workspace()
+	names, _ := workspace.Names()
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func fileFlag(command *cobra.Command, required bool) *string {
+	path := command.Flags().StringP("file", "f", "", "the cluster file, or - for standard input")
+	_ = command.MarkFlagFilename("file", "yaml", "yml")
+	if required {
+		_ = command.MarkFlagRequired("file")
+	}
+	return path
+}
+
+// readSource reads no further than the size limit, so that a wrong path, even an endless one, is refused at once.
+func readSource(command *cobra.Command, path string) (provision.Source, error) {
+	input := command.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return provision.Source{}, err
+		}
+		defer file.Close()
+		input = file
+	}
+	text, err := io.ReadAll(io.LimitReader(input, spec.MaxFileSize+1))
+	if err != nil {
+		return provision.Source{}, err
+	}
+	source, err := provision.NewSource(path, text)
+	if err != nil {
+		// Each line starts with the file's name, as editors expect.
+		fmt.Fprintln(command.ErrOrStderr(), err)
+		return source, errReported
+	}
+	return source, nil
+}

@@ -1,0 +1,14 @@
+# Runs as root on the head, with an archive on stdin. It may run any number of times.
+set -eu
+folder=$(mktemp -d /run/hpcagent-handover.XXXXXX)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+tar -xm
+if [ -e host_key ]; then
+  install -m 600 host_key /etc/ssh/hpcagent.new
+  mv /etc/ssh/hpcagent.new /etc/ssh/ssh_host_ed25519_key
+  mv host_key.pub /etc/ssh/ssh_host_ed25519_key.pub
+  systemctl try-reload-or-restart sshd.service || true
+  install -m 755 hpcagent /usr/local/bin/hpcagent
+fi
+/usr/local/bin/hpcagent init -f cluster.yaml --seed seed

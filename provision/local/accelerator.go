@@ -1,0 +1,50 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+const emulation = "tcg"
+
+// accelerator is the fastest way to run guests that is not known to fail here.
+func (c *Cluster) accelerator() string {
+	switch failedOn, _ := os.ReadFile(c.failureNote()); {
+	case string(failedOn) == kernelRelease():
+		return emulation
+	case runtime.GOOS == "darwin":
+		return "hvf"
+	case unix.Access("/dev/kvm", unix.R_OK|unix.W_OK) == nil:
+		return "kvm"
+	default:
+		return emulation
+	}
+}
+
+// Emulated reports whether new VMs run without hardware virtualisation.
+func (c *Cluster) Emulated() bool { return c.accelerator() == emulation }
+
+func (c *Cluster) failureNote() string { return filepath.Join(c.Cache, "no-acceleration") }
+
+func kernelRelease() string {
+	var names unix.Utsname
+	_ = unix.Uname(&names) // fails only for a bad pointer
+	return unix.ByteSliceToString(names.Release[:])
+}
+
+// FallBack deals with a KVM that opens but cannot run a stock guest, which only trying reveals.
+// If a VM has hit such a fault, it stops them all, notes that for this kernel, and reports true: Start will then emulate.
+func (c *Cluster) FallBack(ctx context.Context, names []string) (bool, error) {
+	for _, name := range names {
+		if c.vm(name).runState(ctx) == "internal-error" {
+			note := errors.Join(os.MkdirAll(c.Cache, 0o700), os.WriteFile(c.failureNote(), []byte(kernelRelease()), 0o600))
+			return true, errors.Join(note, c.stop(ctx, names))
+		}
+	}
+	return false, nil
+}

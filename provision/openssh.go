@@ -1,0 +1,99 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
+)
+
+const (
+	sshConfigFile  = "ssh_config"
+	knownHostsFile = "known_hosts"
+)
+
+// SSHConfig returns a file for 'ssh -F' with which the first user reaches the named machines, their host keys checked.
+func (c *Cluster) SSHConfig(ctx context.Context, names ...string) (string, error) {
+	if err := c.checkUp(); err != nil {
+		return "", err
+	}
+	for _, name := range names {
+		if !slices.Contains(c.machineNames(), name) {
+			return "", fmt.Errorf("cluster %s has no machine %q; 'hpcagent status' lists them", c.Name, name)
+		}
+		for _, needed := range []string{spec.HeadName, name} {
+			if !c.vms().Running(needed) {
+				return "", fmt.Errorf("%s: %s", needed, c.vms().Inspect(needed).Words)
+			}
+		}
+		if !c.knowsHostKey(name) {
+			// Asking for the status also records the keys that nodes gave the head when they joined.
+			if err := c.WatchStatus(ctx, func(*hpcv1.Status) bool { return false }); err != nil {
+				return "", err
+			}
+		}
+		if !c.knowsHostKey(name) {
+			return "", fmt.Errorf("%s has not joined, so its host key cannot be checked; see 'hpcagent status'", name)
+		}
+	}
+	return c.path(sshConfigFile), c.writeSSHConfig()
+}
+
+func (c *Cluster) knowsHostKey(name string) bool {
+	known, _ := os.ReadFile(c.path(knownHostsFile))
+	return strings.Contains("\n"+string(known), "\n"+name+" ")
+}
+
+func (c *Cluster) rememberHostKeys(status *hpcv1.Status) error {
+	var known strings.Builder
+	fmt.Fprintln(&known, spec.HeadName, c.state.HostKey)
+	for _, member := range status.GetMembers() {
+		if key := member.GetSshHostKey(); key != "" {
+			fmt.Fprintln(&known, member.GetHost().GetName(), key)
+		}
+	}
+	return c.writeIfChanged(knownHostsFile, known.String())
+}
+
+func (c *Cluster) writeSSHConfig() error {
+	host, port, err := net.SplitHostPort(c.state.SSHAddress)
+	if err != nil {
+		return errors.New("the head has not been started; run 'hpcagent up'")
+	}
+	if !c.knowsHostKey(spec.HeadName) {
+		if err := c.rememberHostKeys(nil); err != nil {
+			return err
+		}
+	}
+	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
+	return c.writeIfChanged(sshConfigFile, fmt.Sprintf(`# Written by hpcagent. Use it as: ssh -F FILE head
+Host %[1]s
+  HostName %[2]s
+  Port %[3]s
+  HostKeyAlias %[1]s
+Host * !%[1]s
+  ProxyJump %[4]s@%[1]s
+Host *
+  User %[5]s
+  IdentityFile "%[6]s"
+  IdentitiesOnly yes
+  UserKnownHostsFile "%[7]s"
+  StrictHostKeyChecking yes
+  UpdateHostKeys no
+  ServerAliveInterval 30
+`, spec.HeadName, host, port, spec.AdminUser, c.File.Users[0].Name,
+		quoted.Replace(c.path(adminKeyFile)), quoted.Replace(c.path(knownHostsFile))))
+}
+
+func (c *Cluster) writeIfChanged(name, content string) error {
+	if old, _ := os.ReadFile(c.path(name)); string(old) == content {
+		return nil
+	}
+	return c.write(name, []byte(content))
+}
