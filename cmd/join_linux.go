@@ -96,7 +96,7 @@ func awaitReady(ctx context.Context, timeout time.Duration, say func(string)) er
 	defer cancel()
 	var self *hpcv1.Member
 	err := agent.WatchStatus(ctx, func(status *hpcv1.Status) bool {
-		if self = status.GetMembers()[0]; self.GetState() == hpcv1.MemberState_MEMBER_STATE_CONFIGURING {
+		if self = status.GetMembers()[0]; self.GetState() == hpcv1.MemberState_MEMBER_STATE_CONFIGURING && isNews(self) {
 			say(self.GetReason())
 		}
 		return !status.Ready() && self.GetState() != hpcv1.MemberState_MEMBER_STATE_FAILED

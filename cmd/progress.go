@@ -69,7 +69,7 @@ func (p *progress) Status(status *hpcv1.Status) {
 		name := member.GetHost().GetName()
 		line := strings.TrimRight(fmt.Sprintf("  %-*s  %-11s  %s", width, name, member.GetState().Word(), member.GetReason()), " ")
 		switch previous, known := p.lines.Swap(name, printable(line)); {
-		case p.live == nil && previous != printable(line):
+		case p.live == nil && previous != printable(line) && (!known || isNews(member)):
 			p.Note(line)
 		case p.live != nil && !known:
 			p.bars = append(p.bars, p.live.New(0, mpb.NopStyle(), mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
@@ -78,6 +78,11 @@ func (p *progress) Status(status *hpcv1.Status) {
 			}))))
 		}
 	}
+}
+
+// isNews leaves out the quick passage from step to step, which would drown a log.
+func isNews(member *hpcv1.Member) bool {
+	return member.GetState() != hpcv1.MemberState_MEMBER_STATE_CONFIGURING || strings.Contains(member.GetReason(), ": ")
 }
 
 // finish ends the display, and says what took how long.

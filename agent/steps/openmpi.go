@@ -41,7 +41,7 @@ func OpenMPI(machine host.Host) converge.Step {
 func mpiSettings(network string, hasPRRTE bool) (library, launcher string) {
 	library = fmt.Sprintf("btl_tcp_if_include = %s\n", network)
 	if hasPRRTE {
-		return library, fmt.Sprintf("prte_if_include = %s\nrmaps_default_mapping_policy = :hwtcpus\n", network)
+		return library, fmt.Sprintf("prte_if_include = %s\nprte_set_default_slots = hwthreads\nrmaps_default_mapping_policy = :hwtcpus\n", network)
 	}
 	return library + fmt.Sprintf("oob_tcp_if_include = %s\nhwloc_base_use_hwthreads_as_cpus = 1\n", network), ""
 }

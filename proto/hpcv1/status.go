@@ -64,6 +64,6 @@ func Summarize(steps []*Step) (state MemberState, reason string) {
 	case len(running) > 0:
 		return MemberState_MEMBER_STATE_CONFIGURING, strings.Join(running, ", ")
 	default:
-		return MemberState_MEMBER_STATE_CONFIGURING, "starting"
+		return MemberState_MEMBER_STATE_CONFIGURING, "checking"
 	}
 }

@@ -73,8 +73,8 @@ func (c *Cluster) platformArgs() ([]string, error) {
 	board, console, cpu := "q35", "ttyS0", "max"
 	args := []string{"-accel", c.accelerator()}
 	if c.Emulated() && runtime.GOARCH == "amd64" {
-		// The least that Enterprise Linux 9 boots on. Emulating wider vector units is slower than doing without them.
-		cpu = "Nehalem"
+		// The least that Enterprise Linux 9 boots on. With an Intel model, guests would guard against Meltdown and run at half speed.
+		cpu = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 	} else if !c.Emulated() {
 		// QEMU takes the first that it can open.
 		args = append(args, "-accel", emulation)
@@ -85,8 +85,12 @@ func (c *Cluster) platformArgs() ([]string, error) {
 	args = append(args, "-machine", board, "-cpu", cpu)
 	switch firmware := slices.IndexFunc(armFirmware, exists); {
 	case exists(c.path(baseFolder + "/" + imageKernel)):
-		return append(args, "-kernel", "base/"+imageKernel, "-initrd", "base/"+imageInitrd,
-			"-append", "root=/dev/vda rw quiet console="+console), nil
+		options := "root=/dev/vda rw quiet systemd.ssh_auto=no console=" + console
+		if c.Emulated() {
+			// They guard against faults of real processors, and do nothing for an emulated one but slow it down.
+			options += " mitigations=off"
+		}
+		return append(args, "-kernel", "base/"+imageKernel, "-initrd", "base/"+imageInitrd, "-append", options), nil
 	case runtime.GOARCH != "arm64":
 		// A BIOS boot loader may insist on a display.
 		return append(args, "-device", "VGA"), nil

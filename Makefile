@@ -1,0 +1,97 @@
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//' | grep . || echo 0.0.0-dev)
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+GO := .tools/bin/go
+BUILD := $(GO) build -ldflags '-s -w -X hpcagent/cmd.version=$(VERSION)'
+ARCHES := amd64 arm64
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# Pinned tools. A stamp named after each version says that it has been built.
+tool = .tools/$(subst /,_,$1)
+BUF := github.com/bufbuild/buf/cmd/buf@v1.76.0
+LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
+GEN_GO := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+GEN_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race e2e e2e-slow bench clean
+
+build: $(GO)
+	$(BUILD) -o bin/hpcagent .
+
+linux: $(GO)
+	for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(BUILD) -o dist/lib/hpcagent/hpcagent-linux-$$arch . || exit; done
+
+macos: $(GO)
+	for arch in $(ARCHES); do GOOS=darwin GOARCH=$$arch $(BUILD) -o dist/bin/hpcagent-darwin-$$arch . || exit; done
+
+manuals: $(GO)
+	$(GO) run ./packaging/gendocs dist/share
+
+install: build linux manuals
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/hpcagent" "$(DESTDIR)$(PREFIX)/share"
+	install -m 755 bin/hpcagent "$(DESTDIR)$(PREFIX)/bin/"
+	install -m 755 dist/lib/hpcagent/* "$(DESTDIR)$(PREFIX)/lib/hpcagent/"
+	cp -R dist/share/. "$(DESTDIR)$(PREFIX)/share/"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/hpcagent lib/hpcagent share/man/man1/hpcagent*.1.gz \
+		share/bash-completion/completions/hpcagent share/zsh/site-functions/_hpcagent share/fish/vendor_completions.d/hpcagent.fish
+
+packages: linux manuals $(call tool,$(NFPM))
+	rm -f dist/*.deb dist/*.rpm
+	for arch in $(ARCHES); do for format in deb rpm; do \
+		ARCH=$$arch VERSION=$(VERSION) .tools/bin/nfpm package --packager $$format --target dist/ || exit; \
+	done; done
+
+generate: $(foreach each,$(BUF) $(GEN_GO) $(GEN_GRPC),$(call tool,$(each)))
+	.tools/bin/buf generate
+	$(GO) run ./proto/spec/schemagen >docs/cluster.schema.json
+	$(GO) mod tidy
+
+check-generated: generate
+	git diff --exit-code -- proto/hpcv1 docs/cluster.schema.json go.mod go.sum
+	test -z "$$(git ls-files --others --exclude-standard proto/hpcv1)"
+
+lint: $(call tool,$(BUF)) $(call tool,$(LINT))
+	.tools/bin/buf lint
+	.tools/bin/buf format --diff --exit-code
+	$(GO) vet -tags e2e,slow ./...
+	.tools/bin/golangci-lint run
+
+unit: $(GO)
+	$(GO) test ./...
+
+race: $(GO)
+	CGO_ENABLED=1 $(GO) test -race ./...
+
+# RUN picks tests by name.
+E2E = $(GO) test $(if $(SUDO),-exec $(SUDO)) -count=1 -v
+e2e: packages
+	$(MAKE) install PREFIX=$(CURDIR)/dist/installed
+	$(E2E) -tags e2e -timeout 40m -run '$(RUN)' ./e2e
+
+e2e-slow: packages
+	$(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
+
+bench: $(GO)
+	@scripts/setup test >&2
+	@$(BUILD) -o bin/hpcagent . && $(GO) build -o bin/bench ./e2e/bench
+	@$(SUDO) bin/bench bin/hpcagent $(ONLY)
+
+clean:
+	rm -rf bin dist
+
+$(GO):
+	@scripts/setup go >&2
+
+define tool_rule
+$(call tool,$1): | $(GO)
+	GOBIN=$(CURDIR)/.tools/bin $(GO) install $1
+	touch $$@
+endef
+$(foreach each,$(BUF) $(LINT) $(NFPM) $(GEN_GO) $(GEN_GRPC),$(eval $(call tool_rule,$(each))))

@@ -1,0 +1,56 @@
+// Command bench prints one line for each figure: name, ours, the baseline from the same run, and their ratio.
+// Arguments: the hpcagent binary, and optionally the start of the names to run.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+
+	"hpcagent/e2e/lab"
+)
+
+type benchmark struct {
+	name string
+	run  func(ctx context.Context, name, binary string) error
+}
+
+func main() {
+	if len(os.Args) < 2 {
+		log.Fatal("usage: bench BINARY [NAME]")
+	}
+	if err := run(os.Args[1], strings.Join(os.Args[2:], "")); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(binary, only string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	benchmarks := slices.DeleteFunc([]benchmark{
+		{"form-3-containers", formation{kind: lab.Container, hosts: 3, home: "none", rounds: 7}.compare},
+		{"form-33-containers", formation{kind: lab.Container, hosts: 33, home: "none", rounds: 5}.compare},
+		{"form-3-vms", formation{kind: lab.VM, hosts: 3, home: "nfs", rounds: 3}.compare},
+		{"status-node", statusOnNode},
+		{"idle", idleAgent},
+	}, func(b benchmark) bool { return !strings.HasPrefix(b.name, only) })
+	if len(benchmarks) == 0 {
+		return fmt.Errorf("no benchmark's name starts with %q", only)
+	}
+	for _, benchmark := range benchmarks {
+		if err := benchmark.run(ctx, benchmark.name, binary); err != nil {
+			return fmt.Errorf("%s: %w", benchmark.name, err)
+		}
+	}
+	return nil
+}
+
+func report(name string, ours, baseline float64) {
+	fmt.Printf("%-20s %9.4f %9.4f %6.2f\n", name, ours, baseline, ours/baseline)
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

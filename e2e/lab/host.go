@@ -1,0 +1,105 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+)
+
+// machine is a container or a VM.
+type machine interface {
+	// process runs it until it is killed.
+	process(ctx context.Context) *exec.Cmd
+	shell(ctx context.Context, script string) (*exec.Cmd, error)
+	kill()
+	remove() error
+}
+
+// Host is one machine of a lab.
+type Host struct {
+	Name, Address string
+
+	lab     *Lab
+	machine machine
+	running *os.Process
+	ended   chan struct{}
+}
+
+func (h *Host) path(name string) string { return filepath.Join(h.lab.folder, h.Name+"."+name) }
+
+// PowerOn boots the host, with the disk as it was left.
+func (h *Host) PowerOn(ctx context.Context) error {
+	log, err := os.Create(h.path("log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	command := h.machine.process(context.WithoutCancel(ctx))
+	command.Stdout, command.Stderr = log, log
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	h.running, h.ended = command.Process, ended
+	go func() { _ = command.Wait(); close(ended) }()
+	err = Eventually(ctx, 10*time.Minute, func() error {
+		select {
+		case <-ended:
+			return nil
+		default:
+			_, err := h.Run(ctx, "systemctl is-system-running --wait | grep -qE 'running|degraded'")
+			return err
+		}
+	})
+	if err != nil || command.Process.Signal(syscall.Signal(0)) != nil {
+		console, _ := os.ReadFile(h.path("log"))
+		return fmt.Errorf("%s did not boot (%w): %s", h.Name, err, console)
+	}
+	return nil
+}
+
+// PowerOff pulls the plug.
+func (h *Host) PowerOff() {
+	if h.running != nil {
+		h.machine.kill()
+		<-h.ended
+		h.running = nil
+	}
+}
+
+// Run runs a shell script as root, and returns its standard output.
+func (h *Host) Run(ctx context.Context, script string) (string, error) { return h.Feed(ctx, nil, script) }
+
+// Feed is Run with something on standard input.
+func (h *Host) Feed(ctx context.Context, stdin io.Reader, script string) (string, error) {
+	command, err := h.machine.shell(ctx, script)
+	if err != nil {
+		return "", err
+	}
+	command.Stdin = stdin
+	return Output(command)
+}
+
+// Push copies a file to the host, as a program.
+func (h *Host) Push(ctx context.Context, from, to string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = h.Feed(ctx, file, "install -m 755 /dev/stdin "+shellescape.Quote(to))
+	return err
+}
+
+// LimitPath makes the switch drop packets to and from this host that are larger than mtu, without a word.
+func (h *Host) LimitPath(ctx context.Context, mtu int) error {
+	return ip(ctx, h.lab.namespace, fmt.Sprintf("link set %s mtu %d", h.Name, mtu))
+}

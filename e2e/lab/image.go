@@ -1,0 +1,90 @@
+package lab
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+)
+
+// Built images stay here between runs.
+const cache = "/var/cache/hpcagent-lab"
+
+const (
+	systemPackages = "systemd systemd-sysv dbus udev kmod linux-image-cloud-amd64 initramfs-tools cloud-init netplan.io " +
+		"openssh-server sudo iproute2 nftables curl procps e2fsprogs"
+	clusterPackages = " munge slurmctld slurmd slurm-client nfs-kernel-server nfs-common openmpi-bin libopenmpi-dev gcc libc6-dev"
+
+	kernelOptions = "root=/dev/vda rw quiet mitigations=off console=ttyS0"
+)
+
+// Image is a Debian system as its packages leave it. Like many real images, it has the munge key that the package made.
+type Image struct {
+	Suite    string
+	packages string
+	mutex    sync.Mutex
+}
+
+// The images. Blank has no Slurm, munge, NFS or MPI.
+var (
+	Debian13 = &Image{Suite: "trixie", packages: systemPackages + clusterPackages}
+	Debian12 = &Image{Suite: "bookworm", packages: systemPackages + clusterPackages}
+	Blank    = &Image{Suite: "trixie", packages: systemPackages}
+)
+
+// Arguments: the result, suite, packages.
+const rootScript = `
+mmdebstrap --quiet --variant=minbase --include="$3" "$2" "$1"
+cd "$1"
+rm -f etc/ssh/ssh_host_* etc/hostname
+: >etc/machine-id
+: >etc/resolv.conf
+echo '127.0.0.1 localhost' >etc/hosts
+echo 'datasource_list: [NoCloud]' >etc/cloud/cloud.cfg.d/90-lab.cfg
+systemctl -q --root=. enable systemd-networkd
+systemctl -q --root=. disable apt-daily.timer apt-daily-upgrade.timer
+if [ -e usr/sbin/slurmd ]; then systemctl -q --root=. disable slurmctld slurmd nfs-server; fi
+`
+
+// Arguments: the result, the root folder, kernel options. The boot loader reads no filesystem with 64-bit numbers.
+const diskScript = `
+mke2fs -q -t ext4 -O ^64bit,^metadata_csum_seed,^orphan_file -d "$2" "$1" 6G
+mount -o loop "$1" /mnt
+mkdir /mnt/boot/extlinux
+printf 'DEFAULT debian\nLABEL debian\nKERNEL /vmlinuz\nAPPEND initrd=/initrd.img %s\n' "$3" >/mnt/boot/extlinux/extlinux.conf
+extlinux --install /mnt/boot/extlinux
+umount /mnt
+chmod 644 "$1"
+`
+
+func (i *Image) root() string {
+	recipe := sha256.Sum256([]byte(i.packages + rootScript + diskScript))
+	return filepath.Join(cache, fmt.Sprintf("%s-%x", i.Suite, recipe[:4]))
+}
+
+func (i *Image) build(ctx context.Context) error { return i.make(ctx, i.root(), rootScript, i.Suite, i.packages) }
+
+// Disk returns the image as a disk that boots by itself, as a cloud image does.
+func (i *Image) Disk(ctx context.Context) (string, error) {
+	if err := i.build(ctx); err != nil {
+		return "", err
+	}
+	return i.root() + ".raw", i.make(ctx, i.root()+".raw", diskScript, i.root(), kernelOptions)
+}
+
+func (i *Image) make(ctx context.Context, result, script string, args ...string) error {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	if _, err := os.Stat(result); err == nil {
+		return nil
+	}
+	partial := result + ".partial"
+	script = `mkdir -p "${1%/*}"; rm -rf --one-file-system "$1"` + script
+	if _, err := Output(exec.CommandContext(ctx, "unshare", append([]string{"--mount", "sh", "-ec", script, "sh", partial}, args...)...)); err != nil {
+		return fmt.Errorf("build %s: %w", result, err)
+	}
+	return os.Rename(partial, result)
+}

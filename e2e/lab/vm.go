@@ -1,0 +1,72 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+
+)
+
+// Arguments: the image's disk, a prefix for the host's files, name, address.
+const vmSetupScript = `
+set -eu
+disk=$1 own=$2 name=$3 address=$4
+ssh-keygen -q -t ed25519 -N '' -f "${own}key"
+mkdir "${own}seed"
+cd "${own}seed"
+echo "{instance-id: $name, local-hostname: $name}" >meta-data
+printf '#cloud-config\n{disable_root: false, ssh_genkeytypes: [ed25519], ssh_authorized_keys: [%s]}\n' "$(cat "${own}key.pub")" >user-data
+echo "{version: 2, ethernets: {lab: {match: {name: 'e*'}, addresses: [$address/24], link-local: []}}}" >network-config
+genisoimage -quiet -rational-rock -volid cidata -output "${own}iso" .
+qemu-img create -q -f qcow2 -F raw -b "$disk" "${own}qcow2"
+`
+
+type vm struct {
+	host  *Host
+	image *Image
+	mac   string
+}
+
+// VM is a Kind with a kernel of its own. It is emulated, so that it is the same everywhere.
+func VM(ctx context.Context, lab *Lab, host *Host, image *Image) (machine, error) {
+	disk, err := image.Disk(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := Output(exec.CommandContext(ctx, "sh", "-c", vmSetupScript, "sh", disk, host.path(""), host.Name, host.Address)); err != nil {
+		return nil, err
+	}
+	made := &vm{host: host, image: image, mac: fmt.Sprintf("52:54:00:00:01:%02x", len(lab.Hosts))}
+	return made, ip(ctx, lab.namespace, "tuntap add "+host.Name+" mode tap", "link set "+host.Name+" up master switch")
+}
+
+func (v *vm) inLab(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + pathOf(v.host.lab.namespace)}, args...)...)
+}
+
+func (v *vm) process(ctx context.Context) *exec.Cmd {
+	return v.inLab(ctx, "qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-smp", "2", "-m", "2048",
+		"-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
+		"-kernel", filepath.Join(v.image.root(), "vmlinuz"), "-initrd", filepath.Join(v.image.root(), "initrd.img"), "-append", kernelOptions,
+		"-drive", "if=virtio,file="+v.host.path("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+v.host.path("iso"),
+		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+v.host.Name, "-device", "virtio-net-pci,romfile=,netdev=lab,mac="+v.mac)
+}
+
+// shell shares one connection, so that logging in is no part of what is timed.
+func (v *vm) shell(ctx context.Context, script string) (*exec.Cmd, error) {
+	return v.inLab(ctx, "ssh", "-q", "-F", "none", "-i", v.host.path("key"), "-o", "BatchMode=yes", "-o", "ConnectTimeout=30",
+		"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "ServerAliveInterval=20",
+		"-o", "ControlMaster=auto", "-o", "ControlPersist=10m", "-o", "ControlPath="+v.host.path("ssh"),
+		"root@"+v.host.Address, "set -e; "+script), nil
+}
+
+func (v *vm) kill() {
+	_ = v.inLab(context.Background(), "ssh", "-O", "exit", "-o", "ControlPath="+v.host.path("ssh"), v.host.Address).Run()
+	_ = v.host.running.Kill()
+}
+
+func (v *vm) remove() error {
+	v.host.PowerOff()
+	return nil
+}
