@@ -4,6 +4,8 @@ VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null | sed 's/^v//' |
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
+# Property tests draw the same cases each time, unless another seed is given.
+export RAPID_SEED ?= 1
 
 GO := .tools/bin/go
 BUILD := $(GO) build -ldflags '-s -w -X hpcagent/cmd.version=$(VERSION)'
