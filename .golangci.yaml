@@ -26,6 +26,8 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    misspell:
+      ignore-rules: [exportfs]
     depguard:
       rules:
         proto:
@@ -44,12 +46,13 @@ linters:
     rules:
       # A deferred Close is for what was only read. Files that were written are closed with a check.
       - linters: [errcheck]
-        source: ^\s*defer \w+\.Close\(\)$
+        source: ^\s*defer [\w.]+\.Close\(\)$
 formatters:
-  enable: [gofumpt, goimports]
+  enable: [gci, gofmt]
   settings:
-    goimports:
-      local-prefixes: [hpcagent]
+    gci:
+      custom-order: true
+      sections: [standard, default, localmodule]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

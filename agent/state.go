@@ -116,13 +116,13 @@ func (s State) facts() (converge.Facts, error) {
 // saveJoined stores facts.Joined. If it extends what is stored, only the nodes from that position on are written.
 func (s State) saveJoined(facts converge.Facts, from int, extends bool) error {
 	if !extends || from == 0 {
-		return s.Host.Write(host.File{Path: joinedFile, Content: joinedHeader + host.HostLines(facts.Joined)})
+		return s.Host.Write(host.File{Path: joinedFile, Content: joinedHeader + host.AddressLines(facts.Joined)})
 	}
 	file, err := os.OpenFile(s.Host.Path(joinedFile), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return s.saveJoined(facts, 0, false)
 	}
-	_, err = file.WriteString(host.HostLines(facts.Joined[from:]))
+	_, err = file.WriteString(host.AddressLines(facts.Joined[from:]))
 	// Only the head must never forget a node: its controller would drop that node's jobs.
 	if err == nil && facts.IsHead() {
 		err = file.Sync()

@@ -19,7 +19,7 @@ func TestATornListOfNodesGoesOnFromItsLastWholeLine(t *testing.T) {
 	require.NoError(t, state.saveJoined(facts, 1, true))
 	facts, err = state.facts()
 	require.NoError(t, err)
-	assert.Equal(t, "10.0.0.1 a-001\n10.0.0.2 a-002\n", host.HostLines(facts.Joined))
+	assert.Equal(t, "10.0.0.1 a-001\n10.0.0.2 a-002\n", host.AddressLines(facts.Joined))
 }
 
 func TestStateThatCannotBeReadIsAnError(t *testing.T) {

@@ -47,7 +47,7 @@ func (a *Agent) writeStatus() error {
 	if facts.Desired == nil {
 		connection.State = hpcv1.StepState_STEP_STATE_WAITING
 	}
-	member.Steps = append([]*hpcv1.Step{connection}, member.Steps...)
+	member.Steps = append([]*hpcv1.Step{connection}, member.GetSteps()...)
 	member.Host = &hpcv1.Host{Name: a.identity.GetName(), Address: a.identity.GetAddress()}
 	member.Pool, _ = spec.SplitNodeName(a.identity.GetName())
 	member.State, member.Reason = hpcv1.Summarize(member.GetSteps())
@@ -104,7 +104,8 @@ func WatchStatus(ctx context.Context, see func(*hpcv1.Status) bool) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-absent:
-		case <-watcher.Errors:
+		case err := <-watcher.Errors:
+			return fmt.Errorf("watch the agent's status: %w", err)
 		case <-watcher.Events:
 		}
 		for len(watcher.Events) > 0 {

@@ -3,6 +3,7 @@ package cmd
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,7 @@ func statusCommand(settings settings) *cobra.Command {
 			return *watch && printErr == nil
 		})
 		switch {
-		case *watch && command.Context().Err() != nil:
+		case *watch && errors.Is(command.Context().Err(), context.Canceled):
 			return nil
 		case err != nil:
 			return err

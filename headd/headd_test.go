@@ -26,7 +26,9 @@ import (
 )
 
 // Every address in 127/8 is this machine's. The process id keeps test runs that overlap apart.
-func loopback(host int) string { return fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()/256%250, os.Getpid()%256, host) }
+func loopback(host int) string {
+	return fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()/256%250, os.Getpid()%256, host)
+}
 
 type testHead struct {
 	*Daemon
@@ -246,7 +248,9 @@ func TestAJoinSendsOthersOneHost(t *testing.T) {
 
 	require.NoError(t, head.Close())
 	startHead(t, folder)
-	node.await(t, func() bool { return node.last().GetDesired().GetAdmitted() && len(node.last().GetHosts()) == 0 && node.hosts == 5 })
+	node.await(t, func() bool {
+		return node.last().GetDesired().GetAdmitted() && len(node.last().GetHosts()) == 0 && node.hosts == 5
+	})
 }
 
 func TestBinariesAreServedByHashOnly(t *testing.T) {

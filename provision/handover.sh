@@ -1,5 +1,8 @@
 # Runs as root on the head, with an archive on stdin. It may run any number of times.
 set -eu
+# A run whose caller was interrupted may still be at work.
+exec 9>/run/hpcagent-handover.lock
+flock 9
 folder=$(mktemp -d /run/hpcagent-handover.XXXXXX)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"

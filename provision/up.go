@@ -44,8 +44,11 @@ func (c *Cluster) Up(ctx context.Context, source Source, progress Progress) (pro
 	}
 	progress.Phase("image")
 	if err := c.vms().PrepareImage(ctx, progress.Note); err != nil {
-		// No machine exists yet, so nothing is lost, and the next 'up' may bring another file.
-		return "", errors.Join(err, c.remove(context.WithoutCancel(ctx), c.Homes() == ""))
+		// If no machine was ever started nothing is lost by forgetting them, and the next 'up' may bring another file.
+		if c.state.SSHAddress == "" {
+			err = errors.Join(err, c.remove(context.WithoutCancel(ctx), c.Homes() == ""))
+		}
+		return "", err
 	}
 	progress.Phase("boot")
 	head, err := c.boot(ctx, progress)

@@ -88,8 +88,8 @@ func WatchAddresses(ctx context.Context, changed func()) error {
 	return nil
 }
 
-// HostLines writes hosts as /etc/hosts does.
-func HostLines(hosts []*hpcv1.Host) string {
+// AddressLines writes hosts as /etc/hosts does.
+func AddressLines(hosts []*hpcv1.Host) string {
 	var lines strings.Builder
 	for _, entry := range hosts {
 		lines.WriteString(entry.GetAddress() + " " + entry.GetName() + "\n")

@@ -127,16 +127,19 @@ func (s *Systemd) start(ctx context.Context, unit string, submit job) error {
 		return fmt.Errorf("start %s: %w", unit, err)
 	}
 	select {
-	case <-finished:
-		// The job's own result says "done" also for a start that a condition skipped.
-		return s.CheckActive(ctx, unit)
+	case result := <-finished:
+		// The result is "done" also for a start that a condition skipped.
+		if err := s.checkActive(ctx, unit); err != nil || result == "done" {
+			return err
+		}
+		return fmt.Errorf("systemd's job for %s ended as %q: %s", unit, result, Journal(ctx, unit))
 	case <-ctx.Done():
 		return fmt.Errorf("start %s: %w", unit, ctx.Err())
 	}
 }
 
-// CheckActive explains, in the daemon's own words, why a unit is not running.
-func (s *Systemd) CheckActive(ctx context.Context, unit string) error {
+// checkActive explains, in the daemon's own words, why a unit is not running.
+func (s *Systemd) checkActive(ctx context.Context, unit string) error {
 	if active, err := s.Active(ctx, unit); active || err != nil {
 		return err
 	}

@@ -24,31 +24,11 @@ const (
 //go:embed slurm.conf.tmpl
 var configTemplate string
 
-type partition struct {
-	Name, Range  string
-	Nodes        []string
-	MemoryPerCPU uint64
-	Default      bool
-}
-
 // configFiles renders Slurm's files, a change of which restarts unit.
 func configFiles(facts converge.Facts, plugins plugins, unit string) ([]host.File, error) {
-	addresses := map[string]string{}
-	for _, node := range facts.Joined {
-		addresses[node.GetName()] = node.GetAddress()
-	}
-	var partitions []partition
-	for i, pool := range facts.GetPools() {
-		shape := cmp.Or(pool.GetShape(), &hpcv1.Shape{Cpus: 1, MemoryMib: 1})
-		added := partition{
-			Name: pool.GetName(), Range: nodeRange(pool.GetName(), 1, int(pool.GetCount())),
-			MemoryPerCPU: max(1, shape.GetMemoryMib()/uint64(shape.GetCpus())), Default: i == 0,
-		}
-		added.Nodes = []string{"NodeName=" + added.Range + " " + describeShape(shape)}
-		if facts.IsHead() {
-			added.Nodes = controllerNodes(pool, describeShape(shape), addresses)
-		}
-		partitions = append(partitions, added)
+	pools := poolsForNode(facts)
+	if facts.IsHead() {
+		pools = poolsForController(facts)
 	}
 	parsed, err := template.New(configFile).Parse(host.Header + configTemplate)
 	if err != nil {
@@ -59,13 +39,44 @@ func configFiles(facts converge.Facts, plugins plugins, unit string) ([]host.Fil
 		Cluster, StateDir, SpoolDir string
 		Head                        *hpcv1.Host
 		Plugins                     any
-		Partitions                  []partition
-	}{facts.GetCluster(), stateDir, spoolDir, facts.GetHead(), plugins, partitions})
+		Pools                       []string
+	}{facts.GetCluster(), stateDir, spoolDir, facts.GetHead(), plugins, pools})
 	return []host.File{
 		{Path: configFile, Content: config.String(), Triggers: unit},
 		// Without this file Slurm 22.05 launches no task.
 		{Path: cgroupFile, Content: host.Header + plugins.Cgroup, Triggers: unit},
 	}, err
+}
+
+// poolsForNode gives other pools by name alone, so that their first join changes nothing here.
+func poolsForNode(facts converge.Facts) []string {
+	var lines []string
+	for _, pool := range facts.GetPools() {
+		line := "NodeName=" + nodeRange(pool.GetName(), 1, int(pool.GetCount()))
+		if pool.GetName() == facts.GetPool() {
+			line += " " + describeShape(pool.GetShape())
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func poolsForController(facts converge.Facts) []string {
+	addresses := map[string]string{}
+	for _, node := range facts.Joined {
+		addresses[node.GetName()] = node.GetAddress()
+	}
+	var lines []string
+	for i, pool := range facts.GetPools() {
+		shape := cmp.Or(pool.GetShape(), &hpcv1.Shape{Cpus: 1, MemoryMib: 1})
+		partition := fmt.Sprintf("PartitionName=%s Nodes=%s DefMemPerCPU=%d",
+			pool.GetName(), nodeRange(pool.GetName(), 1, int(pool.GetCount())), max(1, shape.GetMemoryMib()/uint64(shape.GetCpus())))
+		if i == 0 {
+			partition += " Default=YES"
+		}
+		lines = append(append(lines, controllerNodes(pool, describeShape(shape), addresses)...), partition)
+	}
+	return lines
 }
 
 // controllerNodes gives each joined node its address, and declares the others FUTURE,

@@ -60,9 +60,15 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 	if err := machine.Write(files...); err != nil {
 		return err
 	}
-	if onlyJoins {
-		// If this fails, the restart that the new file asks for stays pending and has the same effect.
+	// If a gentler way fails, the restart that the new file asks for stays pending and has the same effect.
+	switch {
+	case onlyJoins:
 		_ = machine.IfPending(controllerUnit, func() error { return admit(ctx, facts.Joined[c.joined:]) })
+	case c.answers && c.joined > 0 && c.reloadsFully():
+		_ = machine.IfPending(controllerUnit, func() error {
+			_, err := host.Run(ctx, "scontrol", "reconfigure")
+			return err
+		})
 	}
 	started, err := c.Systemd.Ensure(ctx, controllerUnit)
 	c.layout, c.joined, c.answers = layout, len(facts.Joined), c.answers && !started

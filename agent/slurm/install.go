@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"hpcagent/agent/converge"
@@ -36,6 +37,10 @@ type Slurm struct {
 	builtAt time.Time
 	owner   host.Owner
 }
+
+// reloadsFully reports whether the daemons can take up any change without closing their ports.
+// A restart resets connections, which on these releases can fail a job step that is just starting.
+func (s *Slurm) reloadsFully() bool { return s.release >= "23.11" }
 
 // Install is the step that installs Slurm: any release on the head, which tells installed, and that same one on nodes.
 func (s *Slurm) Install(installed func(*hpcv1.SlurmInstall)) converge.Step {
@@ -140,11 +145,11 @@ func lockWithDnf(machine host.Host, release string) error {
 	if !machine.Exists("/etc/dnf/plugins/versionlock.conf") {
 		return nil
 	}
-	var locks string
+	var locks strings.Builder
 	for _, name := range []string{"slurm", "slurm-libs", "slurm-slurmctld", "slurm-slurmd"} {
-		locks += fmt.Sprintf("%s-0:%s.*\n", name, release)
+		fmt.Fprintf(&locks, "%s-0:%s.*\n", name, release)
 	}
-	return machine.WriteBlock("/etc/dnf/plugins/versionlock.list", locks)
+	return machine.WriteBlock("/etc/dnf/plugins/versionlock.list", locks.String())
 }
 
 // addUser makes sure of one id for Slurm's user everywhere: slurmd obeys no controller that runs with another.

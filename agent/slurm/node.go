@@ -27,6 +27,12 @@ func (s *Slurm) Node(needs []string) converge.Step {
 		if err := s.configureNode(facts, plugins); err != nil {
 			return "", err
 		}
+		if registered && s.reloadsFully() {
+			// This fails while slurmd is still reloading at the controller's request.
+			if err := s.Systemd.Host.IfPending(nodeUnit, func() error { return s.Systemd.Reload(ctx, nodeUnit) }); err != nil {
+				return "", converge.Patiently(startPatience, err)
+			}
+		}
 		started, err := s.Systemd.Ensure(ctx, nodeUnit)
 		if started || startedAt.IsZero() {
 			registered, startedAt = false, time.Now()

@@ -29,7 +29,7 @@ func TestConfig(t *testing.T) {
 	facts.Pool = "big"
 	onNode, err := configFiles(facts, chosen, nodeUnit)
 	require.NoError(t, err)
-	assert.Contains(t, onNode[0].Content, "\nNodeName=big-[001-1200] CPUs=32 Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=64000\n")
+	assert.Contains(t, onNode[0].Content, "\nNodeName=big-[001-1200] CPUs=32 Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=64000\nNodeName=empty-001\n")
 	assert.NotContains(t, onNode[0].Content, "big-003", "a join changes no node's file")
 }
 

@@ -66,7 +66,7 @@ func (w *hostsWriter) appendLines(hosts []*hpcv1.Host) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteAt([]byte(host.HostLines(hosts)+host.BlockEnd), w.asWritten.Size()-int64(len(host.BlockEnd)))
+	_, err = file.WriteAt([]byte(host.AddressLines(hosts)+host.BlockEnd), w.asWritten.Size()-int64(len(host.BlockEnd)))
 	return errors.Join(err, file.Close())
 }
 
@@ -84,7 +84,7 @@ func (w *hostsWriter) rewrite(facts converge.Facts) (atEnd bool, err error) {
 	if err := checkRivals(others, hosts); err != nil {
 		return false, err
 	}
-	return strings.HasSuffix(others, host.BlockEnd), w.machine.WriteBlock(hostsFile, host.HostLines(hosts))
+	return strings.HasSuffix(others, host.BlockEnd), w.machine.WriteBlock(hostsFile, host.AddressLines(hosts))
 }
 
 func learnedHosts(facts converge.Facts, from int) []*hpcv1.Host {

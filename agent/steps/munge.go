@@ -24,7 +24,8 @@ func Munge(systemd *host.Systemd) converge.Step {
 		_, err := systemd.Ensure(ctx, mungeUnit)
 		return "", err
 	}
-	return converge.Step{Name: "munge", Needs: []string{"packages"}, Watches: []converge.Topic{mungeUnit}, Run: run}
+	// munged looks its own name up as it starts, which would stall on DNS.
+	return converge.Step{Name: "munge", Needs: []string{"packages", "hostname", "hosts"}, Watches: []converge.Topic{mungeUnit}, Run: run}
 }
 
 func writeMungeKey(machine host.Host, key []byte) error {

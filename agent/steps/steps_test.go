@@ -28,7 +28,9 @@ func nodeFacts(joined int) converge.Facts {
 func TestAJoinAppendsToHostsAndAnEditIsRepaired(t *testing.T) {
 	machine := hosttest.New(t, map[string]string{hostsFile: "127.0.1.1 compute-001\n"})
 	writer, all := hostsWriter{machine: machine}, nodeFacts(3)
-	upTo := func(joined int) converge.Facts { return converge.Facts{Desired: all.Desired, Joined: all.Joined[:joined]} }
+	upTo := func(joined int) converge.Facts {
+		return converge.Facts{Desired: all.Desired, Joined: all.Joined[:joined]}
+	}
 	require.NoError(t, writer.write(upTo(1)))
 	first := writer.asWritten
 	require.NoError(t, writer.write(upTo(2)))
@@ -45,7 +47,7 @@ func TestAJoinAppendsToHostsAndAnEditIsRepaired(t *testing.T) {
 func TestPlannedHostsNeedNoJoin(t *testing.T) {
 	hosts, err := plannedHosts([]*hpcv1.Pool{{Name: "a", Addresses: []*hpcv1.AddressRun{{FirstIndex: 999, Count: 2, FirstAddress: "10.0.0.255"}}}})
 	require.NoError(t, err)
-	assert.Equal(t, "10.0.0.255 a-999\n10.0.1.0 a-1000\n", host.HostLines(hosts))
+	assert.Equal(t, "10.0.0.255 a-999\n10.0.1.0 a-1000\n", host.AddressLines(hosts))
 }
 
 func TestARivalHostsEntryIsNamed(t *testing.T) {
@@ -99,13 +101,13 @@ func TestLocalAccountsKeepTheirKeysUnderTheShare(t *testing.T) {
 		"/etc/passwd": "root:x:0:0::/root:\ndebian:x:1000:1000::/home/debian:\nhpcuser:x:20001:20001::/home/hpcuser:\nodd:x:7:7::/home/a b:\n", "/etc/group": "",
 	}).Accounts()
 	require.NoError(t, err)
-	facts := nodeFacts(0)
+	facts, usual := nodeFacts(0), func() []string { return []string{"/etc/keys/%u", "%h/.ssh/keys"} }
 	assert.Equal(t, []host.File{{
 		Path: sshdDropIn, Triggers: reloadSSHD,
-		Content: host.Header + "Match User debian\n  AuthorizedKeysFile /home.local/debian/.ssh/authorized_keys .ssh/authorized_keys\n",
-	}}, sshFiles(facts, accounts))
+		Content: host.Header + "Match User debian\n  AuthorizedKeysFile /home.local/debian/.ssh/keys /etc/keys/%u %h/.ssh/keys\n",
+	}}, sshFiles(facts, accounts, usual))
 	facts.Home.Kind = hpcv1.HomeKind_HOME_KIND_LOCAL
-	assert.Empty(t, sshFiles(facts, accounts))
+	assert.Empty(t, sshFiles(facts, accounts, usual))
 }
 
 func TestSELinuxIsToldOfNFSHomes(t *testing.T) {

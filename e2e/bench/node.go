@@ -68,7 +68,9 @@ func idleAgent(ctx context.Context, name, binary string) error {
 		if err != nil {
 			return err
 		}
-		percent := func(side int) float64 { return 100 * (after[side].cpuSeconds - before[side].cpuSeconds) / span.Seconds() }
+		percent := func(side int) float64 {
+			return 100 * (after[side].cpuSeconds - before[side].cpuSeconds) / span.Seconds()
+		}
 		report(name+"-cpu-percent", percent(0), percent(1))
 		report(name+"-resident-mb", after[0].residentMB, after[1].residentMB)
 		return nil

@@ -48,7 +48,7 @@ type container struct {
 }
 
 // Container is a Kind that boots in a second and runs at full speed, but has no NFS and no cgroup controllers.
-func Container(ctx context.Context, lab *Lab, host *Host, image *Image) (machine, error) {
+func Container(ctx context.Context, lab *Lab, host *Host, image *Image) (Machine, error) {
 	namespace, err := newNamespace()
 	if err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-// machine is a container or a VM.
-type machine interface {
+// Machine is a container or a VM.
+type Machine interface {
 	// process runs it until it is killed.
 	process(ctx context.Context) *exec.Cmd
 	shell(ctx context.Context, script string) (*exec.Cmd, error)
@@ -27,7 +27,7 @@ type Host struct {
 	Name, Address string
 
 	lab     *Lab
-	machine machine
+	machine Machine
 	running *os.Process
 	ended   chan struct{}
 }
@@ -55,7 +55,7 @@ func (h *Host) PowerOn(ctx context.Context) error {
 		case <-ended:
 			return nil
 		default:
-			_, err := h.Run(ctx, "systemctl is-system-running --wait | grep -qE 'running|degraded'")
+			_, err := h.Run(ctx, "timeout 60 systemctl is-system-running --wait | grep -qE 'running|degraded'")
 			return err
 		}
 	})
@@ -76,7 +76,9 @@ func (h *Host) PowerOff() {
 }
 
 // Run runs a shell script as root, and returns its standard output.
-func (h *Host) Run(ctx context.Context, script string) (string, error) { return h.Feed(ctx, nil, script) }
+func (h *Host) Run(ctx context.Context, script string) (string, error) {
+	return h.Feed(ctx, nil, script)
+}
 
 // Feed is Run with something on standard input.
 func (h *Host) Feed(ctx context.Context, stdin io.Reader, script string) (string, error) {

@@ -44,9 +44,9 @@ rm -f etc/ssh/ssh_host_* etc/hostname
 : >etc/resolv.conf
 echo '127.0.0.1 localhost' >etc/hosts
 echo 'datasource_list: [NoCloud]' >etc/cloud/cloud.cfg.d/90-lab.cfg
-systemctl -q --root=. enable systemd-networkd
-systemctl -q --root=. disable apt-daily.timer apt-daily-upgrade.timer
-if [ -e usr/sbin/slurmd ]; then systemctl -q --root=. disable slurmctld slurmd nfs-server; fi
+chroot . systemctl -q enable systemd-networkd
+chroot . systemctl -q disable apt-daily.timer apt-daily-upgrade.timer
+if [ -e usr/sbin/munged ]; then chroot . systemctl -q disable slurmctld slurmd nfs-server; fi
 `
 
 // Arguments: the result, the root folder, kernel options. The boot loader reads no filesystem with 64-bit numbers.
@@ -65,7 +65,9 @@ func (i *Image) root() string {
 	return filepath.Join(cache, fmt.Sprintf("%s-%x", i.Suite, recipe[:4]))
 }
 
-func (i *Image) build(ctx context.Context) error { return i.make(ctx, i.root(), rootScript, i.Suite, i.packages) }
+func (i *Image) build(ctx context.Context) error {
+	return i.make(ctx, i.root(), rootScript, i.Suite, i.packages)
+}
 
 // Disk returns the image as a disk that boots by itself, as a cloud image does.
 func (i *Image) Disk(ctx context.Context) (string, error) {

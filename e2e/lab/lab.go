@@ -65,7 +65,7 @@ func (l *Lab) Each(do func(*Host) error) error {
 }
 
 // Kind makes the machine behind a host.
-type Kind func(ctx context.Context, lab *Lab, host *Host, image *Image) (machine, error)
+type Kind func(ctx context.Context, lab *Lab, host *Host, image *Image) (Machine, error)
 
 // Boot adds hosts, and returns them once they are up.
 func (l *Lab) Boot(ctx context.Context, kind Kind, image *Image, count int) ([]*Host, error) {
@@ -123,7 +123,9 @@ func onOwnThread(do func() error) error {
 	return errors.Join(do(), netns.Set(original), original.Close())
 }
 
-func pathOf(namespace netns.NsHandle) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), namespace) }
+func pathOf(namespace netns.NsHandle) string {
+	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), namespace)
+}
 
 func ip(ctx context.Context, namespace netns.NsHandle, commands ...string) error {
 	command := exec.CommandContext(ctx, "nsenter", "--net="+pathOf(namespace), "ip", "-batch", "-")

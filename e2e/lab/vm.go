@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-
 )
 
 // Arguments: the image's disk, a prefix for the host's files, name, address.
@@ -29,7 +28,7 @@ type vm struct {
 }
 
 // VM is a Kind with a kernel of its own. It is emulated, so that it is the same everywhere.
-func VM(ctx context.Context, lab *Lab, host *Host, image *Image) (machine, error) {
+func VM(ctx context.Context, lab *Lab, host *Host, image *Image) (Machine, error) {
 	disk, err := image.Disk(ctx)
 	if err != nil {
 		return nil, err

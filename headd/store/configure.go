@@ -89,7 +89,7 @@ func (s *State) planPools(file *spec.Cluster, slots []*hpcv1.Slot) ([]*hpcv1.Poo
 			if address != previous.Next() {
 				pool.Addresses = append(pool.Addresses, &hpcv1.AddressRun{FirstIndex: uint32(index), FirstAddress: address.String()})
 			}
-			pool.Addresses[len(pool.Addresses)-1].Count++
+			pool.Addresses[len(pool.GetAddresses())-1].Count++
 			previous = address
 		}
 		pools = append(pools, pool)

@@ -22,19 +22,22 @@ type decoder struct {
 }
 
 func (d *decoder) value(node *yaml.Node, target reflect.Value, field string) {
-	if node = d.resolve(node); node == nil || isNull(node) {
+	if node = d.resolve(node); node == nil {
 		return
 	}
 	if target.Kind() == reflect.Pointer {
 		target.Set(reflect.New(target.Type().Elem()))
 		target = target.Elem()
 	}
-	_, isPrefix := target.Interface().(netip.Prefix)
-	_, isHome := target.Interface().(Home)
+	isPrefix, isHome := target.Type() == reflect.TypeFor[netip.Prefix](), target.Type() == reflect.TypeFor[Home]()
+	isSection := target.Kind() == reflect.Slice || target.Kind() == reflect.Struct && !isPrefix && !isHome
 	switch {
+	case isNull(node) && isSection:
+	case isNull(node):
+		d.report.add(field, "has no value; give it one, or remove the key for the default")
 	case target.Kind() == reflect.Slice:
 		d.list(node, target, field)
-	case target.Kind() == reflect.Struct && !isPrefix && (!isHome || node.Kind != yaml.ScalarNode):
+	case isSection || isHome && node.Kind != yaml.ScalarNode:
 		d.mapping(node, target, field)
 	case node.Kind != yaml.ScalarNode:
 		d.report.add(field, "expected a single value")
@@ -82,7 +85,7 @@ func (d *decoder) mapping(node *yaml.Node, target reflect.Value, field string) {
 		d.report.add(field, "expected settings such as '%s: ...', with a space after the colon", known[0])
 		return
 	}
-	if home, ok := target.Addr().Interface().(*Home); ok {
+	if home, ok := reflect.TypeAssert[*Home](target.Addr()); ok {
 		home.Source = HomeExternal
 	}
 	seen := map[string]int{}

@@ -73,7 +73,8 @@ var (
 	syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// Editors and web pages leave these where YAML wants plain spaces.
 	falseSpace   = regexp.MustCompile(`(?m)^ *(?:- *)?(?:\t|[\w.]*:?\x{a0})`)
-	missingSpace = regexp.MustCompile(`(?m)^ *(?:- +)?\w+:\S`)
+	missingSpace = regexp.MustCompile(`(?m)^ *(?:- +)?\w+:[!-~]`)
+	codeFence    = regexp.MustCompile("(?m)^```")
 )
 
 // reportSyntax adds the likely cause, as the parser's message often points at a later line.
@@ -91,6 +92,7 @@ func reportSyntax(err error, data []byte, report *report) {
 		}
 	}
 	hint(falseSpace, "this line has a tab or a no-break space; use plain spaces")
+	hint(codeFence, "remove the ``` lines that came with the pasted text")
 	hint(missingSpace, "put a space after the colon")
 }
 

@@ -112,13 +112,14 @@ cluster.yaml:15: users[0].name: "root" is a system account or group; choose anot
 
 func TestEachMistakeIsNamedOnce(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                   "f: the file is empty",
-		"hello":                              "f:1: expected settings",
-		"provider: {type: none}":             "version: is missing",
-		"version: 2\nprovider: {type: none}": "f:1: version: is 2",
-		"version: 1":                         "provider.type: is missing",
-		"version: 1\nprovider: local":        "f:2: provider: expected settings such as 'type: ...'",
-		"version: 1\nprovider: {type: lokal}":                                `did you mean "local"?`,
+		"":                                    "f: the file is empty",
+		local + "name:":                       "f:3: name: has no value",
+		"hello":                               "f:1: expected settings",
+		"provider: {type: none}":              "version: is missing",
+		"version: 2\nprovider: {type: none}":  "f:1: version: is 2",
+		"version: 1":                          "provider.type: is missing",
+		"version: 1\nprovider: local":         "f:2: provider: expected settings such as 'type: ...'",
+		"version: 1\nprovider: {type: lokal}": `did you mean "local"?`,
 		"version: 1\nprovider: {type: local, package_proxy: 'http://a:b@c'}": "must not hold a password",
 		local + "---\n" + local:                          "f:3: a second document",
 		local + "name: a\nname: b":                       "f:4: name: already set on line 3",
@@ -156,6 +157,7 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 func TestSyntaxErrorsPointAtTheirCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"version: 1\nprovider:\n\ttype: none":        "f:3: this line has a tab",
+		"```yaml\n" + none + "```":                   "f:1: remove the ``` lines",
 		"version:1\nprovider:\n  type: none":         "f:1: put a space after the colon",
 		"version:\u00a01\nprovider:\n  type: none\n": "f:1: this line has a tab or a no-break space",
 		none + "# caf\xe9\n":                         "save the file as UTF-8",

@@ -16,7 +16,9 @@ import (
 	"hpcagent/proto/trust"
 )
 
-func newToken() trust.Token { return trust.NewToken(netip.MustParsePrefix("10.0.0.50/24"), trust.Pin{1}) }
+func newToken() trust.Token {
+	return trust.NewToken(netip.MustParsePrefix("10.0.0.50/24"), trust.Pin{1})
+}
 
 func TestTokenSurvivesWhiteSpaceAndNoOtherChange(t *testing.T) {
 	token := newToken()
@@ -37,7 +39,7 @@ func TestTokenSurvivesWhiteSpaceAndNoOtherChange(t *testing.T) {
 func TestTokenPrintsWithoutItsSecret(t *testing.T) {
 	token := newToken()
 	printed := fmt.Sprintf("%v %+[1]v %#[1]v %[1]s", token)
-	assert.NotContains(t, printed, fmt.Sprint(token.Secret))
+	assert.NotContains(t, printed, fmt.Sprintf("%d", token.Secret))
 	assert.NotContains(t, printed, base64.RawURLEncoding.EncodeToString(token.Secret)[:8])
 	assert.Contains(t, printed, "token for [10.0.0.50:7443]")
 }

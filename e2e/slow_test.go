@@ -1,0 +1,66 @@
+//go:build e2e && slow
+
+package e2e
+
+import (
+	"net"
+	"runtime"
+	"testing"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"hpcagent/e2e/lab"
+)
+
+func TestSlowDebian12FromThePackage(t *testing.T) {
+	deb := shellescape.Quote(builtPackage(t, "*_"+runtime.GOARCH+".deb"))
+	admin := newAdmin(t, "dpkg-deb -x "+deb+` "$1"; ln -s usr/bin "$1/bin"`)
+	admin.writeFile(t, "demo", "", "image: debian-12")
+	output := run(t, admin, "hpcagent up -f demo.yaml")
+	t.Log(output)
+	assert.Contains(t, output, fullProof)
+	assert.Equal(t, "4 4 4 4", run(t, via{admin, ""}, mpiProgram+"; salloc -Q -n4 mpirun ./ranks"))
+}
+
+func TestSlowCloudImageWithoutSlurm(t *testing.T) {
+	disk, err := lab.Blank.Disk(t.Context())
+	require.NoError(t, err)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp4", "127.0.0.1:0")
+	require.NoError(t, err)
+	mirror, err := lab.ServeMirror(listener, lab.Blank)
+	require.NoError(t, err)
+	defer mirror.Close()
+	admin := newAdmin(t, fromMakeInstall)
+	admin.writeFile(t, "demo", "package_proxy: '"+mirror.URL+"'", "image: blank.qcow2")
+	output := run(t, admin, "qemu-img convert -O qcow2 "+disk+" blank.qcow2; XDG_CACHE_HOME=cache hpcagent up -f demo.yaml")
+	t.Log(output)
+	assert.Contains(t, output, fullProof)
+}
+
+// The second cluster's node can fetch no binary, which also shows how a node that never joins is reported.
+func TestSlowClustersSideBySide(t *testing.T) {
+	admin := newAdmin(t, fromMakeInstall)
+	admin.writeFile(t, "good", "", "pools: [{count: 1}]")
+	admin.writeFile(t, "bad", "binary_url: 'http://192.168.100.50:22/'", "pools: [{count: 1}]")
+	assert.Contains(t, run(t, admin, "hpcagent up -f good.yaml"), "Verified")
+	assert.Regexp(t, `compute-001: first boot: .*curl: .*\(console: .*compute-001.console\)`, fails(t, admin, "hpcagent up -f bad.yaml"))
+	assert.Contains(t, fails(t, admin, "hpcagent status"), "choose a cluster with --cluster; there are: bad, good")
+	assert.Equal(t, "compute-001", run(t, via{admin, "--cluster good"}, "srun hostname"))
+}
+
+// The third VM is first a stranger to the cluster, and then the head of another whose homes are on an external server.
+func TestSlowExistingVMsShareHomes(t *testing.T) {
+	hosts := boot(t, newLab(t), lab.VM, lab.Debian13, 3)
+	head, node, stranger := hosts[0], hosts[1], hosts[2]
+	run(t, head, "hpcagent new none | hpcagent init -f -")
+	run(t, node, joinScript(t, head, ""))
+	assert.Contains(t, run(t, head, "hpcagent verify"), "from the shared home")
+	assert.Contains(t, fails(t, stranger, "mount -t nfs4 -o retry=0 "+head.Address+":/home /mnt"), "mount.nfs4")
+
+	run(t, head, "mkdir /srv/homes; exportfs -o rw,no_root_squash,fsid=9 "+stranger.Address+":/srv/homes")
+	run(t, stranger, "echo '{version: 1, provider: {type: none}, storage: {home: {server: "+head.Address+", path: /srv/homes}}}' | hpcagent init -f -")
+	eventually(t, stranger, bootTime, "hpcagent status --json", allReady)
+	assert.Equal(t, "20001 700", run(t, head, "stat -c '%u %a' /srv/homes/hpcuser"))
+}
