@@ -15,6 +15,8 @@ import (
 const (
 	fromMakeInstall = `cp -R ` + installed + `/. "$1"`
 	fullProof       = "Verified: hpcuser ran 4 MPI ranks on 2 of 2 nodes of pool compute through Slurm, from the shared home."
+	// One that has ended may not have been reaped yet.
+	findVMs = "pgrep --runstates R,S,D -u " + adminAccount + " qemu"
 	bootTime        = 10 * time.Minute
 )
 
@@ -73,9 +75,8 @@ func TestLocalCluster(t *testing.T) {
 		run(t, headAdmin, "sudo systemctl stop hpcagent-agent; sudo exportfs -ua")
 		run(t, nodeAdmin, `sudo sh -ec 'useradd -M owner -d /home/owner; umount /home; install -d -o owner /home/owner /home/owner/.ssh
 			install -o owner -m 600 ~hpcadmin/.ssh/authorized_keys /home/owner/.ssh/; echo manage_etc_hosts: true >/etc/cloud/cloud.cfg.d/50-site.cfg
-			sync; systemd-run --on-active=1 reboot -ff'`)
-		eventually(t, admin, bootTime, "hpcagent status | grep compute-001", "home: mount 192.168.100.50:/home")
-		eventually(t, nodeAdmin, bootTime, "pgrep slurmd || cut -d' ' -f1 /proc/uptime | xargs echo up for", "up for")
+			sync; systemd-run --on-active=1 --timer-property=AccuracySec=1s reboot -ff'`)
+		eventually(t, nodeAdmin, bootTime, "pgrep slurmd || hpcagent status", "home: mount 192.168.100.50:/home")
 		run(t, headAdmin, "sudo exportfs -r; sudo systemctl start hpcagent-agent")
 		eventually(t, admin, bootTime, "hpcagent status --json", allReady)
 		assert.Equal(t, "owner", run(t, admin, "ssh -F state/hpcagent/demo/ssh_config owner@compute-001 whoami"), "a local account keeps its key")
@@ -88,7 +89,7 @@ func TestLocalCluster(t *testing.T) {
 	})
 	t.Run("homes outlive the machines, and keep their owners", func(t *testing.T) {
 		assert.Contains(t, run(t, admin, "hpcagent down --yes"), "Its homes are kept")
-		fails(t, admin, "pgrep -u "+adminAccount+" qemu")
+		fails(t, admin, findVMs)
 		assert.Contains(t, run(t, admin, "hpcagent up -f demo.yaml"), "Verified: newcomer ran 2 MPI ranks")
 		assert.Equal(t, "hpcuser\nkept", run(t, headAdmin, "cd /; sudo stat -c %U /home/hpcuser/in; sudo -u hpcuser cat '/home/hpcuser/in/a file'"))
 	})
@@ -97,5 +98,5 @@ func TestLocalCluster(t *testing.T) {
 		eventually(t, admin, time.Minute, "hpcagent status | grep compute-001", "its VM is not running")
 	})
 	run(t, admin, "hpcagent down --yes --delete-data; test ! -e state/hpcagent")
-	fails(t, admin, "pgrep -u "+adminAccount+" qemu")
+	fails(t, admin, findVMs)
 }

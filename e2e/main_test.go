@@ -51,7 +51,9 @@ func fails(t *testing.T, where shell, script string) string {
 func eventually(t *testing.T, where shell, limit time.Duration, script, want string) {
 	t.Helper()
 	require.NoError(t, lab.Eventually(t.Context(), limit, func() error {
-		if output, err := where.Run(t.Context(), script); !strings.Contains(output, want) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if output, err := where.Run(ctx, script); !strings.Contains(output, want) {
 			return fmt.Errorf("%s printed %q (%w), and not %q", script, output, err, want)
 		}
 		return nil

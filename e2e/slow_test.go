@@ -43,7 +43,7 @@ func TestSlowCloudImageWithoutSlurm(t *testing.T) {
 func TestSlowClustersSideBySide(t *testing.T) {
 	admin := newAdmin(t, fromMakeInstall)
 	admin.writeFile(t, "good", "", "pools: [{count: 1}]")
-	admin.writeFile(t, "bad", "binary_url: 'http://192.168.100.50:22/'", "pools: [{count: 1}]")
+	admin.writeFile(t, "bad", "binary_url: 'http://192.168.100.50:7480/wrong'", "pools: [{count: 1}]")
 	assert.Contains(t, run(t, admin, "hpcagent up -f good.yaml"), "Verified")
 	assert.Regexp(t, `compute-001: first boot: .*curl: .*\(console: .*compute-001.console\)`, fails(t, admin, "hpcagent up -f bad.yaml"))
 	assert.Contains(t, fails(t, admin, "hpcagent status"), "choose a cluster with --cluster; there are: bad, good")

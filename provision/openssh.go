@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 )
@@ -72,13 +74,15 @@ func (c *Cluster) writeSSHConfig() error {
 		}
 	}
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
+	// ProxyJump would do, but it passes this file's path on without quotes.
+	self := strings.ReplaceAll(shellescape.Quote(c.path(sshConfigFile)), "%", "%%")
 	return c.writeIfChanged(sshConfigFile, fmt.Sprintf(`# Written by hpcagent. Use it as: ssh -F FILE head
 Host %[1]s
   HostName %[2]s
   Port %[3]s
   HostKeyAlias %[1]s
 Host * !%[1]s
-  ProxyJump %[4]s@%[1]s
+  ProxyCommand ssh -F %[8]s -W %%h:%%p %[4]s@%[1]s
 Host *
   User %[5]s
   IdentityFile "%[6]s"
@@ -88,7 +92,7 @@ Host *
   UpdateHostKeys no
   ServerAliveInterval 30
 `, spec.HeadName, host, port, spec.AdminUser, c.File.Users[0].Name,
-		quoted.Replace(c.path(adminKeyFile)), quoted.Replace(c.path(knownHostsFile))))
+		quoted.Replace(c.path(adminKeyFile)), quoted.Replace(c.path(knownHostsFile)), self))
 }
 
 func (c *Cluster) writeIfChanged(name, content string) error {

@@ -70,7 +70,12 @@ func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, mountTimeLimit)
 	defer cancel()
-	if _, err := host.Run(ctx, "mount", "-t", "nfs", "-o", "hard,nosuid,nodev,retry=0", source, "/home"); err != nil {
+	// An external server gets whichever version it has. With ours, falling back to version 3 would only hide a race.
+	filesystem := "nfs"
+	if facts.GetHome().GetKind() == hpcv1.HomeKind_HOME_KIND_HEAD {
+		filesystem = "nfs4"
+	}
+	if _, err := host.Run(ctx, "mount", "-t", filesystem, "-o", "hard,nosuid,nodev,retry=0", source, "/home"); err != nil {
 		return converge.Patiently(serverPatience, fmt.Errorf("mount %s: %w", source, err))
 	}
 	return nil

@@ -146,8 +146,9 @@ func Output(command *exec.Cmd) (string, error) {
 
 // Eventually tries until it works, and gives the last error once the time is up.
 func Eventually(ctx context.Context, limit time.Duration, try func() error) error {
-	for deadline := time.Now().Add(limit); ; time.Sleep(100 * time.Millisecond) {
-		if err := try(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+	// The pauses grow, so that asking takes little from slow machines.
+	for began := time.Now(); ; time.Sleep(min(50*time.Millisecond+time.Since(began)/10, 5*time.Second)) {
+		if err := try(); err == nil || ctx.Err() != nil || time.Since(began) > limit {
 			return err
 		}
 	}
