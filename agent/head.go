@@ -24,8 +24,9 @@ func (s State) PrepareHead(ctx context.Context, file *spec.Cluster, request *hpc
 	if err != nil {
 		return nil, err
 	}
-	if filesystem, ok := map[spec.HomeSource]string{spec.HomeFromHead: "nfsd", spec.HomeExternal: "nfs4"}[file.Storage.Home.Source]; ok {
-		if err := steps.RequireNFS(ctx, s.Host, filesystem); err != nil {
+	modules := map[spec.HomeSource]steps.NFSModule{spec.HomeFromHead: steps.NFSServer, spec.HomeExternal: steps.NFSClient}
+	if module, needed := modules[file.Storage.Home.Source]; needed {
+		if err := module.Check(ctx, s.Host); err != nil {
 			return nil, err
 		}
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -51,13 +52,15 @@ func (a Accounts) Ensure(ctx context.Context, name string, id int, options ...st
 		return nil
 	}
 	number := strconv.Itoa(id)
+	group := []string{"--gid", name}
 	if _, ok := a.Groups[name]; !ok {
-		if _, err := Run(ctx, "groupadd", "--gid", number, "--", name); err != nil {
-			return fmt.Errorf("add group %s: %w", name, err)
+		group = []string{"--user-group"}
+		for _, bound := range []string{"GID_MIN", "GID_MAX", "SYS_GID_MIN", "SYS_GID_MAX"} {
+			group = append(group, "--key", bound+"="+number)
 		}
 	}
 	// A star allows no password, without locking the account against keys.
-	args := append([]string{"--uid", number, "--gid", name, "--password", "*", "--no-log-init"}, options...)
+	args := slices.Concat([]string{"--uid", number, "--password", "*", "--no-log-init"}, group, options)
 	if _, err := Run(ctx, "useradd", append(args, "--", name)...); err != nil {
 		return fmt.Errorf("add user %s: %w", name, err)
 	}

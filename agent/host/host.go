@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -49,11 +48,6 @@ func (h Host) Words(path string) []string {
 
 // Remove deletes a file if it is there.
 func (h Host) Remove(path string) error { return unlessMissing(os.Remove(h.Path(path))) }
-
-// KnowsFilesystem reports whether the kernel has that filesystem loaded.
-func (h Host) KnowsFilesystem(name string) bool {
-	return slices.Contains(h.Words("/proc/filesystems"), name)
-}
 
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {

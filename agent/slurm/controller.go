@@ -25,6 +25,10 @@ func (s *Slurm) Controller(needs []string, applied func(converge.Facts)) converg
 	controller := &controller{Slurm: s}
 	run := func(ctx context.Context, facts converge.Facts) (string, error) {
 		plugins := choosePlugins(s.Systemd.Host, s.release)
+		// Without a node it could run nothing, and the first one's size would make it start over.
+		if len(facts.Joined) == 0 {
+			return "slurmctld starts when the first node has joined", nil
+		}
 		if err := controller.converge(ctx, facts, plugins); err != nil {
 			return "", err
 		}
@@ -64,7 +68,7 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 	switch {
 	case onlyJoins:
 		_ = machine.IfPending(controllerUnit, func() error { return admit(ctx, facts.Joined[c.joined:]) })
-	case c.answers && c.joined > 0 && c.reloadsFully():
+	case c.answers && c.reloadsFully():
 		_ = machine.IfPending(controllerUnit, func() error {
 			_, err := host.Run(ctx, "scontrol", "reconfigure")
 			return err

@@ -59,7 +59,8 @@ func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) err
 	case len(mounts) > 0:
 		return nil
 	}
-	if err := RequireNFS(ctx, machine, "nfs4"); err != nil {
+	// Loaded now, while the head may still be busy.
+	if err := NFSClient.probe(ctx, machine); err != nil {
 		return err
 	}
 	if facts.GetHome().GetKind() == hpcv1.HomeKind_HOME_KIND_HEAD && !facts.GetAdmitted() {
@@ -81,12 +82,25 @@ func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) err
 	return nil
 }
 
-// RequireNFS loads the kernel's NFS client ("nfs4") or server ("nfsd"), or says that there is none.
-func RequireNFS(ctx context.Context, machine host.Host, filesystem string) error {
-	if machine.KnowsFilesystem(filesystem) {
+// NFSModule is the kernel's NFS client or server.
+type NFSModule string
+
+// The two.
+const (
+	NFSClient NFSModule = "nfsv4"
+	NFSServer NFSModule = "nfsd"
+)
+
+// Check says if this kernel lacks the module.
+func (m NFSModule) Check(ctx context.Context, machine host.Host) error {
+	return m.probe(ctx, machine, "--dry-run")
+}
+
+func (m NFSModule) probe(ctx context.Context, machine host.Host, options ...string) error {
+	if machine.Exists("/sys/module/" + string(m)) {
 		return nil
 	}
-	if _, err := host.Run(ctx, "modprobe", "fs-"+filesystem); err != nil {
+	if _, err := host.Run(ctx, "modprobe", append(options, string(m))...); err != nil {
 		return fmt.Errorf("this kernel has no NFS, as is usual in containers; set 'storage.home: none' in the cluster file (%w)", err)
 	}
 	return nil

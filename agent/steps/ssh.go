@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,25 +23,19 @@ const (
 
 var (
 	plainWord       = regexp.MustCompile(`^[\w./-]+$`)
-	keyFilesSetting = regexp.MustCompile(`(?m)^authorizedkeysfile (.+)`)
+	keyFilesSetting = regexp.MustCompile(`(?im)^\s*AuthorizedKeysFile[ \t=]+([^#\n]+)`)
+	matchBlock      = regexp.MustCompile(`(?im)^\s*Match\s`)
 )
 
 // SSH lets in the keys that the head names, and those in local homes that the share is about to cover.
 func SSH(systemd *host.Systemd) converge.Step {
-	var usual []string
 	return converge.Step{Name: "ssh", Run: func(ctx context.Context, facts converge.Facts) (string, error) {
 		machine := systemd.Host
 		accounts, err := machine.Accounts()
 		if err != nil {
 			return "", err
 		}
-		files := sshFiles(facts, accounts, func() []string {
-			if usual == nil {
-				usual = usualKeyFiles(ctx)
-			}
-			return usual
-		})
-		if err := machine.Write(files...); err != nil {
+		if err := machine.Write(sshFiles(facts, accounts, usualKeyFiles(machine))...); err != nil {
 			return "", err
 		}
 		return "", machine.IfPending(reloadSSHD, func() error {
@@ -52,16 +47,21 @@ func SSH(systemd *host.Systemd) converge.Step {
 	}}
 }
 
-// usualKeyFiles asks sshd where it looks for keys, as our setting replaces the admin's and so must repeat it.
-func usualKeyFiles(ctx context.Context) []string {
-	settings, _ := host.Run(ctx, "sshd", "-T") // with no sshd there is no setting to keep
-	if found := keyFilesSetting.FindStringSubmatch(settings); found != nil {
-		return strings.Fields(found[1])
+// usualKeyFiles is where sshd looks for keys. Our setting replaces the admin's, and so must repeat it.
+func usualKeyFiles(machine host.Host) []string {
+	// In the order in which distributions have sshd read them. The first setting wins.
+	paths, _ := filepath.Glob(machine.Path("/etc/ssh/sshd_config.d/*.conf"))
+	for _, path := range append(paths, machine.Path("/etc/ssh/sshd_config")) {
+		settings, _ := os.ReadFile(path)
+		forEveryone := matchBlock.Split(string(settings), 2)[0]
+		if found := keyFilesSetting.FindStringSubmatch(forEveryone); found != nil {
+			return strings.Fields(found[1])
+		}
 	}
-	return []string{".ssh/authorized_keys"}
+	return []string{".ssh/authorized_keys", ".ssh/authorized_keys2"}
 }
 
-func sshFiles(facts converge.Facts, accounts host.Accounts, usual func() []string) []host.File {
+func sshFiles(facts converge.Facts, accounts host.Accounts, usual []string) []host.File {
 	var files []host.File
 	keyFiles, inCluster := map[string][]string{}, map[string]bool{}
 	for _, user := range facts.GetUsers() {
@@ -76,9 +76,9 @@ func sshFiles(facts converge.Facts, accounts host.Accounts, usual func() []strin
 		if !covered || !mountsHome(facts) || inCluster[name] || !plainWord.MatchString(name+folder) {
 			continue
 		}
-		for _, file := range usual() {
-			if file = strings.TrimPrefix(file, "%h/"); !path.IsAbs(file) && file != "none" {
-				keyFiles[name] = append(keyFiles[name], path.Join(localHomes, folder, file))
+		for _, file := range usual {
+			if file = strings.TrimPrefix(file, "%h/"); !filepath.IsAbs(file) && file != "none" {
+				keyFiles[name] = append(keyFiles[name], filepath.Join(localHomes, folder, file))
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func sshFiles(facts converge.Facts, accounts host.Accounts, usual func() []strin
 	}
 	var config strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(keyFiles)) {
-		fmt.Fprintf(&config, "Match User %s\n  AuthorizedKeysFile %s\n", name, strings.Join(append(keyFiles[name], usual()...), " "))
+		fmt.Fprintf(&config, "Match User %s\n  AuthorizedKeysFile %s\n", name, strings.Join(append(keyFiles[name], usual...), " "))
 	}
 	return append(files, host.File{Path: sshdDropIn, Content: host.Header + config.String(), Triggers: reloadSSHD})
 }

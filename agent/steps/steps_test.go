@@ -97,11 +97,14 @@ func TestNFSThreadsGrowWithTheCluster(t *testing.T) {
 }
 
 func TestLocalAccountsKeepTheirKeysUnderTheShare(t *testing.T) {
-	accounts, err := hosttest.New(t, map[string]string{
-		"/etc/passwd": "root:x:0:0::/root:\ndebian:x:1000:1000::/home/debian:\nhpcuser:x:20001:20001::/home/hpcuser:\nodd:x:7:7::/home/a b:\n", "/etc/group": "",
-	}).Accounts()
+	machine := hosttest.New(t, map[string]string{
+		sshdDropIn:             "Match User debian\n  AuthorizedKeysFile ours\n",
+		"/etc/ssh/sshd_config": "#AuthorizedKeysFile no\nauthorizedkeysfile\t/etc/keys/%u %h/.ssh/keys\n",
+		"/etc/passwd":          "root:x:0:0::/root:\ndebian:x:1000:1000::/home/debian:\nhpcuser:x:20001:20001::/home/hpcuser:\nodd:x:7:7::/home/a b:\n", "/etc/group": "",
+	})
+	accounts, err := machine.Accounts()
 	require.NoError(t, err)
-	facts, usual := nodeFacts(0), func() []string { return []string{"/etc/keys/%u", "%h/.ssh/keys"} }
+	facts, usual := nodeFacts(0), usualKeyFiles(machine)
 	assert.Equal(t, []host.File{{
 		Path: sshdDropIn, Triggers: reloadSSHD,
 		Content: host.Header + "Match User debian\n  AuthorizedKeysFile /home.local/debian/.ssh/keys /etc/keys/%u %h/.ssh/keys\n",

@@ -23,46 +23,52 @@ type formation struct {
 	home          string
 }
 
-// compare takes turns between the two, each time on freshly booted hosts, and reports the medians.
+// compare takes turns between the two on the same hosts, made blank each time, and reports the medians.
 func (f formation) compare(ctx context.Context, name, binary string) error {
-	var times [2][]float64
-	for range f.rounds {
-		for side, form := range []func(context.Context, *lab.Lab) error{f.withAgent, f.withScript} {
-			err := f.onFreshHosts(ctx, binary, func(hosts *lab.Lab) error {
+	return f.onHosts(ctx, func(hosts *lab.Lab) error {
+		var times [2][]float64
+		for range f.rounds {
+			for side, form := range []func(context.Context, *lab.Lab) error{f.withAgent, f.withScript} {
+				if err := reset(ctx, hosts, binary); err != nil {
+					return err
+				}
 				began := time.Now()
 				if err := form(ctx, hosts); err != nil {
 					return err
 				}
-				err := f.runJob(ctx, hosts.Hosts[0])
+				if err := f.runJob(ctx, hosts.Hosts[0]); err != nil {
+					return err
+				}
 				times[side] = append(times[side], time.Since(began).Seconds())
-				return err
-			})
-			if err != nil {
-				return err
 			}
+			log.Printf("%s: ours %.2f, script %.2f", name, times[0], times[1])
 		}
-	}
-	log.Printf("%s: ours %.2f, script %.2f", name, times[0], times[1])
-	report(name, median(times[0]), median(times[1]))
-	return nil
+		report(name, median(times[0]), median(times[1]))
+		return nil
+	})
 }
 
-func (f formation) onFreshHosts(ctx context.Context, binary string, use func(*lab.Lab) error) error {
+func (f formation) onHosts(ctx context.Context, use func(*lab.Lab) error) error {
 	hosts, err := lab.New(ctx)
 	if err != nil {
 		return err
 	}
 	if _, err = hosts.Boot(ctx, f.kind, lab.Debian13, f.hosts); err == nil {
-		err = hosts.Each(func(host *lab.Host) error {
-			pushErr := host.Push(ctx, binary, "/usr/local/bin/hpcagent")
-			_, syncErr := host.Run(ctx, "sync /usr/local/bin/hpcagent")
-			return errors.Join(pushErr, syncErr)
-		})
-	}
-	if err == nil {
 		err = use(hosts)
 	}
 	return errors.Join(err, hosts.Close())
+}
+
+// reset leaves blank hosts that have the binary on disk.
+func reset(ctx context.Context, hosts *lab.Lab, binary string) error {
+	return hosts.Each(func(host *lab.Host) error {
+		if err := host.Rewind(ctx); err != nil {
+			return err
+		}
+		pushErr := host.Push(ctx, binary, "/usr/local/bin/hpcagent")
+		_, syncErr := host.Run(ctx, "sync /usr/local/bin/hpcagent")
+		return errors.Join(pushErr, syncErr)
+	})
 }
 
 func (f formation) withScript(ctx context.Context, hosts *lab.Lab) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 
 func onFormedNode(ctx context.Context, binary string, use func(*lab.Host) error) error {
 	cluster := formation{kind: lab.Container, hosts: 3, home: "none"}
-	return cluster.onFreshHosts(ctx, binary, func(hosts *lab.Lab) error {
-		if err := cluster.withAgent(ctx, hosts); err != nil {
+	return cluster.onHosts(ctx, func(hosts *lab.Lab) error {
+		if err := errors.Join(reset(ctx, hosts, binary), cluster.withAgent(ctx, hosts)); err != nil {
 			return err
 		}
 		return use(hosts.Hosts[1])

@@ -92,6 +92,11 @@ func (c *container) shell(ctx context.Context, script string) (*exec.Cmd, error)
 	return command, err
 }
 
+func (c *container) rewind(ctx context.Context) error {
+	c.host.PowerOff()
+	return errors.Join(os.RemoveAll(c.host.path("disk")), c.host.PowerOn(ctx))
+}
+
 func (c *container) kill() {
 	if pid, err := c.initPID(); err == nil {
 		_ = syscall.Kill(pid, syscall.SIGKILL)

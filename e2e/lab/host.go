@@ -18,6 +18,7 @@ type Machine interface {
 	// process runs it until it is killed.
 	process(ctx context.Context) *exec.Cmd
 	shell(ctx context.Context, script string) (*exec.Cmd, error)
+	rewind(ctx context.Context) error
 	kill()
 	remove() error
 }
@@ -74,6 +75,9 @@ func (h *Host) PowerOff() {
 		h.running = nil
 	}
 }
+
+// Rewind makes the host blank and freshly booted again. The first call must come before anything has changed it.
+func (h *Host) Rewind(ctx context.Context) error { return h.machine.rewind(ctx) }
 
 // Run runs a shell script as root, and returns its standard output.
 func (h *Host) Run(ctx context.Context, script string) (string, error) {

@@ -18,7 +18,7 @@ const (
 		"openssh-server sudo iproute2 nftables curl procps e2fsprogs"
 	clusterPackages = " munge slurmctld slurmd slurm-client nfs-kernel-server nfs-common openmpi-bin libopenmpi-dev gcc libc6-dev"
 
-	kernelOptions = "root=/dev/vda rw quiet mitigations=off console=ttyS0"
+	kernelOptions = "root=/dev/vda1 rw quiet mitigations=off console=ttyS0"
 )
 
 // Image is a Debian system as its packages leave it. Like many real images, it has the munge key that the package made.
@@ -49,15 +49,15 @@ chroot . systemctl -q disable apt-daily.timer apt-daily-upgrade.timer
 if [ -e usr/sbin/munged ]; then chroot . systemctl -q disable slurmctld slurmd nfs-server; fi
 `
 
-// Arguments: the result, the root folder, kernel options. The boot loader reads no filesystem with 64-bit numbers.
+// Arguments: the result, the root folder, kernel options.
 const diskScript = `
-mke2fs -q -t ext4 -O ^64bit,^metadata_csum_seed,^orphan_file -d "$2" "$1" 6G
-mount -o loop "$1" /mnt
-mkdir /mnt/boot/extlinux
-printf 'DEFAULT debian\nLABEL debian\nKERNEL /vmlinuz\nAPPEND initrd=/initrd.img %s\n' "$3" >/mnt/boot/extlinux/extlinux.conf
-extlinux --install /mnt/boot/extlinux
-umount /mnt
-chmod 644 "$1"
+truncate -s 6G "$1"
+echo start=2048,bootable | sfdisk --quiet "$1"
+mke2fs -q -t ext4 -O ^metadata_csum_seed -E offset=1048576,nodiscard -d "$2" "$1" 6000M
+dd if=/usr/lib/grub/i386-pc/boot.img of="$1" bs=440 count=1 conv=notrunc
+printf 'linux /vmlinuz %s\ninitrd /initrd.img\nboot\n' "$3" >"$1.cfg"
+grub-mkimage -O i386-pc -p '(hd0,msdos1)/' -c "$1.cfg" biosdisk part_msdos ext2 linux | dd of="$1" seek=1 conv=notrunc
+rm "$1.cfg"
 `
 
 func (i *Image) root() string {
@@ -85,7 +85,7 @@ func (i *Image) make(ctx context.Context, result, script string, args ...string)
 	}
 	partial := result + ".partial"
 	script = `mkdir -p "${1%/*}"; rm -rf --one-file-system "$1"` + script
-	if _, err := Output(exec.CommandContext(ctx, "unshare", append([]string{"--mount", "sh", "-ec", script, "sh", partial}, args...)...)); err != nil {
+	if _, err := Output(exec.CommandContext(ctx, "sh", append([]string{"-ec", script, "sh", partial}, args...)...)); err != nil {
 		return fmt.Errorf("build %s: %w", result, err)
 	}
 	return os.Rename(partial, result)

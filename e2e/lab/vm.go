@@ -2,7 +2,10 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"path/filepath"
 )
@@ -25,6 +28,7 @@ type vm struct {
 	host  *Host
 	image *Image
 	mac   string
+	saved bool
 }
 
 // VM is a Kind with a kernel of its own. It is emulated, so that it is the same everywhere.
@@ -46,7 +50,7 @@ func (v *vm) inLab(ctx context.Context, args ...string) *exec.Cmd {
 
 func (v *vm) process(ctx context.Context) *exec.Cmd {
 	return v.inLab(ctx, "qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-smp", "2", "-m", "2048",
-		"-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
+		"-nodefaults", "-display", "none", "-serial", "stdio", "-qmp", "unix:"+v.host.path("qmp")+",server=on,wait=off", "-device", "virtio-rng-pci",
 		"-kernel", filepath.Join(v.image.root(), "vmlinuz"), "-initrd", filepath.Join(v.image.root(), "initrd.img"), "-append", kernelOptions,
 		"-drive", "if=virtio,file="+v.host.path("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+v.host.path("iso"),
 		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+v.host.Name, "-device", "virtio-net-pci,romfile=,netdev=lab,mac="+v.mac)
@@ -60,8 +64,43 @@ func (v *vm) shell(ctx context.Context, script string) (*exec.Cmd, error) {
 		"root@"+v.host.Address, "set -e; "+script), nil
 }
 
-func (v *vm) kill() {
+// rewind goes back to a snapshot, as booting again would take minutes.
+func (v *vm) rewind(ctx context.Context) error {
+	v.disconnect()
+	commands := []string{"savevm blank", "loadvm blank"}
+	if v.saved {
+		commands = commands[1:]
+	}
+	v.saved = true
+	monitor, err := new(net.Dialer).DialContext(ctx, "unix", v.host.path("qmp"))
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	fmt.Fprintln(monitor, `{"execute": "qmp_capabilities"}`)
+	for _, command := range commands {
+		fmt.Fprintf(monitor, `{"execute": "human-monitor-command", "arguments": {"command-line": %q}}`, command)
+	}
+	for replies, awaited := json.NewDecoder(monitor), len(commands); awaited > 0; {
+		var reply struct{ Return any }
+		if err := replies.Decode(&reply); err != nil {
+			return err
+		}
+		if complaint, ok := reply.Return.(string); complaint != "" {
+			return errors.New(complaint)
+		} else if ok {
+			awaited--
+		}
+	}
+	return nil
+}
+
+func (v *vm) disconnect() {
 	_ = v.inLab(context.Background(), "ssh", "-O", "exit", "-o", "ControlPath="+v.host.path("ssh"), v.host.Address).Run()
+}
+
+func (v *vm) kill() {
+	v.disconnect()
 	_ = v.host.running.Kill()
 }
 

@@ -23,7 +23,7 @@ const AdminUser = "hpcadmin"
 var (
 	labelPattern  = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$`)
 	userPattern   = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
-	serverPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$`)
+	serverPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`)
 	exportPattern = regexp.MustCompile(`^/[A-Za-z0-9_./@+-]*$`)
 )
 
