@@ -20,7 +20,7 @@ NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 GEN_GO := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 GEN_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race e2e e2e-slow bench clean
+.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow bench clean
 
 build: $(GO)
 	$(BUILD) -o bin/hpcagent .
@@ -71,13 +71,15 @@ unit: $(GO)
 race: $(GO)
 	CGO_ENABLED=1 $(GO) test -race ./...
 
+shipped: packages
+	$(MAKE) install PREFIX=$(CURDIR)/dist/installed
+
 # RUN picks tests by name.
 E2E = $(GO) test $(if $(SUDO),-exec $(SUDO)) -count=1 -v
-e2e: packages
-	$(MAKE) install PREFIX=$(CURDIR)/dist/installed
+e2e: shipped
 	$(E2E) -tags e2e -timeout 40m -run '$(RUN)' ./e2e
 
-e2e-slow: packages
+e2e-slow: shipped
 	$(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
 
 bench: $(GO)

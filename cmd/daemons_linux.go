@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ func agentCommand() *cobra.Command {
 		Short: "Keep this machine as the head wants it",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			// The agent mostly waits. More threads would only spin on cores that are for jobs.
+			runtime.GOMAXPROCS(1)
 			running, err := agent.Start(command.Context(), daemonLog())
 			if err != nil {
 				return err

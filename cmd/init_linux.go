@@ -74,7 +74,7 @@ func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.Con
 	}
 	var state agent.State
 	systemd := &host.Systemd{}
-	if err := systemd.Check(ctx); err != nil {
+	if err := systemd.Check(); err != nil {
 		return 0, err
 	}
 	identity, err := state.PrepareHead(ctx, source.File, request)

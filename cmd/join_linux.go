@@ -74,7 +74,7 @@ func becomeNode(ctx context.Context, token trust.Token, say func(string)) (*hpcv
 	var state agent.State
 	systemd := &host.Systemd{}
 	// Before the token is spent on a machine that cannot run the agent.
-	if err := systemd.Check(ctx); err != nil {
+	if err := systemd.Check(); err != nil {
 		return nil, err
 	}
 	identity, err := state.Join(ctx, token, func(cause error) { say("waiting: " + cause.Error()) })

@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
+	godbus "github.com/godbus/dbus/v5"
 )
 
 const (
@@ -33,13 +35,14 @@ type Systemd struct {
 }
 
 // connect uses systemd's own socket, which needs no bus daemon but closes when systemd is upgraded.
-func (s *Systemd) connect(ctx context.Context) (*dbus.Conn, error) {
+func (s *Systemd) connect() (*dbus.Conn, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.connection != nil && s.connection.Connected() {
 		return s.connection, nil
 	}
-	connection, err := dbus.NewSystemdConnectionContext(context.WithoutCancel(ctx))
+	// The library would dial twice, and systemd would then send every event twice.
+	connection, err := dbus.NewConnection(sync.OnceValues(dialSystemd))
 	if err != nil {
 		return nil, fmt.Errorf("reach systemd, which this machine must run: %w", err)
 	}
@@ -54,9 +57,20 @@ func (s *Systemd) connect(ctx context.Context) (*dbus.Conn, error) {
 	return connection, nil
 }
 
+func dialSystemd() (*godbus.Conn, error) {
+	socket, err := godbus.Dial("unix:path=/run/systemd/private")
+	if err != nil {
+		return nil, err
+	}
+	if err := socket.Auth([]godbus.Auth{godbus.AuthExternal(strconv.Itoa(os.Getuid()))}); err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return socket, nil
+}
+
 // Check fails on a machine that does not run systemd.
-func (s *Systemd) Check(ctx context.Context) error {
-	_, err := s.connect(ctx)
+func (s *Systemd) Check() error {
+	_, err := s.connect()
 	return err
 }
 
@@ -69,7 +83,7 @@ func (s *Systemd) relayStops() {
 }
 
 func (s *Systemd) property(ctx context.Context, unit, name string) (string, error) {
-	connection, err := s.connect(ctx)
+	connection, err := s.connect()
 	if err != nil {
 		return "", err
 	}
@@ -116,7 +130,7 @@ type job func(*dbus.Conn, context.Context, string, string, chan<- string) (int, 
 func (s *Systemd) start(ctx context.Context, unit string, submit job) error {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeLimit)
 	defer cancel()
-	connection, err := s.connect(ctx)
+	connection, err := s.connect()
 	if err != nil {
 		return err
 	}
