@@ -20,7 +20,7 @@ var errAccelerator = errors.New("KVM cannot run these guests")
 func (c *Cluster) boot(ctx context.Context, progress Progress) (*headConnection, error) {
 	emulated := c.vms().Emulated()
 	if emulated && c.Running() == 0 {
-		progress.Note("KVM is not usable here, so the VMs are emulated and take a minute or two to boot")
+		progress.Note("KVM is not usable here, so the VMs are emulated and take a few minutes to boot")
 	}
 	if err := c.startMachines(ctx); err != nil {
 		return nil, err
@@ -75,7 +75,14 @@ func (c *Cluster) awaitHead(ctx context.Context, progress Progress) (*headConnec
 
 // watchBoot shows the machines from outside, and returns once the head cannot come up.
 func (c *Cluster) watchBoot(ctx context.Context, progress Progress) error {
-	for vms := c.vms(); ; {
+	const maxResets = 2
+	for vms, resets := c.vms(), map[string]int{}; ; {
+		for _, name := range c.machineNames() {
+			if resets[name] < maxResets && vms.ResetIfCrashed(ctx, name) {
+				resets[name]++
+				progress.Note(name + " crashed while booting, as emulated VMs sometimes do, and boots again")
+			}
+		}
 		if faulted, err := vms.FallBack(ctx, c.machineNames()); faulted {
 			return cmp.Or(err, errAccelerator)
 		}

@@ -51,7 +51,7 @@ func (v *vm) inLab(ctx context.Context, args ...string) *exec.Cmd {
 func (v *vm) process(ctx context.Context) *exec.Cmd {
 	return v.inLab(ctx, "qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-smp", "2", "-m", "2048",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-qmp", "unix:"+v.host.path("qmp")+",server=on,wait=off", "-device", "virtio-rng-pci",
-		"-kernel", filepath.Join(v.image.root(), "vmlinuz"), "-initrd", filepath.Join(v.image.root(), "initrd.img"), "-append", kernelOptions,
+		"-kernel", filepath.Join(v.image.root(), "vmlinuz"), "-initrd", filepath.Join(v.image.root(), "initrd.img"), "-append", kernelOptions+" panic=1",
 		"-drive", "if=virtio,file="+v.host.path("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+v.host.path("iso"),
 		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+v.host.Name, "-device", "virtio-net-pci,romfile=,netdev=lab,mac="+v.mac)
 }

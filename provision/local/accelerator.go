@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,4 +48,12 @@ func (c *Cluster) FallBack(ctx context.Context, names []string) (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// ResetIfCrashed boots an emulated VM again whose kernel has panicked, and reports whether it did.
+// QEMU's emulation now and then lets one CPU run code that another is still patching, mostly early in boot.
+func (c *Cluster) ResetIfCrashed(ctx context.Context, name string) bool {
+	vm := c.vm(name)
+	return c.Emulated() && strings.Contains(vm.tail(consoleSuffix), kernelPanic) &&
+		vm.monitor(ctx, "system_reset", nil) == nil && os.Truncate(vm.path(consoleSuffix), 0) == nil
 }
