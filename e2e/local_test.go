@@ -16,8 +16,8 @@ const (
 	fromMakeInstall = `cp -R ` + installed + `/. "$1"`
 	fullProof       = "Verified: hpcuser ran 4 MPI ranks on 2 of 2 nodes of pool compute through Slurm, from the shared home."
 	// One that has ended may not have been reaped yet.
-	findVMs = "pgrep --runstates R,S,D -u " + adminAccount + " qemu"
-	bootTime        = 10 * time.Minute
+	findVMs  = "pgrep --runstates R,S,D -u " + adminAccount + " qemu"
+	bootTime = 10 * time.Minute
 )
 
 // interruptUp runs 'up' until it prints a line, and then does what Ctrl-C does.
