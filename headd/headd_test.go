@@ -127,13 +127,17 @@ func (a *fakeAgent) admit(count uint32) {
 	a.changed <- struct{}{}
 }
 
-func (a *fakeAgent) await(t *testing.T, condition func() bool) {
+// await returns the newest response once the condition holds.
+func (a *fakeAgent) await(t *testing.T, condition func() bool) *hpcv1.SyncResponse {
 	t.Helper()
 	require.Eventually(t, func() bool {
 		a.Lock()
 		defer a.Unlock()
 		return condition()
 	}, time.Minute, time.Millisecond)
+	a.Lock()
+	defer a.Unlock()
+	return a.last()
 }
 
 func dialWith(t *testing.T, token trust.Token, key, certificate []byte) *grpc.ClientConn {
@@ -234,16 +238,16 @@ func TestAJoinSendsOthersOneHost(t *testing.T) {
 	ownAgent, node := runAgent(t, head, &hpcv1.Identity{}), runAgent(t, head, head.join(t, 60))
 	node.admit(1)
 	ownAgent.admit(0)
-	node.await(t, func() bool { return len(node.last().GetDesired().GetPools()) == 1 })
-	assert.False(t, node.last().GetDesired().GetAdmitted(), "only the head's agent can admit")
+	last := node.await(t, func() bool { return len(node.last().GetDesired().GetPools()) == 1 })
+	assert.False(t, last.GetDesired().GetAdmitted(), "only the head's agent can admit")
 	ownAgent.admit(1)
 	node.await(t, func() bool { return node.last().GetDesired().GetAdmitted() })
 
 	for count := 2; count < 6; count++ {
 		head.join(t, 60+count)
-		node.await(t, func() bool { return node.hosts == count })
-		assert.Len(t, node.last().GetHosts(), 1)
-		assert.Nil(t, node.last().GetDesired())
+		last := node.await(t, func() bool { return node.hosts == count })
+		assert.Len(t, last.GetHosts(), 1)
+		assert.Nil(t, last.GetDesired())
 	}
 
 	require.NoError(t, head.Close())
