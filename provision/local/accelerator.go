@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,15 +40,21 @@ func kernelRelease() string {
 }
 
 // FallBack deals with a KVM that opens but cannot run a stock guest, which only trying reveals.
-// If a VM has hit such a fault, it stops them all, notes that for this kernel, and reports true: Start will then emulate.
+// If a VM has hit a fault or hangs, it stops them all, notes that for this kernel, and reports true: Start will then emulate.
 func (c *Cluster) FallBack(ctx context.Context, names []string) (bool, error) {
 	for _, name := range names {
-		if c.vm(name).runState(ctx) == "internal-error" {
+		if vm := c.vm(name); vm.runState(ctx) == "internal-error" || !c.Emulated() && vm.neverSpoke() {
 			note := errors.Join(os.MkdirAll(c.Cache, 0o700), os.WriteFile(c.failureNote(), []byte(kernelRelease()), 0o600))
 			return true, errors.Join(note, c.stop(ctx, names))
 		}
 	}
 	return false, nil
+}
+
+// neverSpoke is true of a VM that has printed nothing in far more time than a boot under a working KVM takes.
+func (v vm) neverSpoke() bool {
+	console, err := os.Stat(v.path(consoleSuffix))
+	return err == nil && console.Size() == 0 && time.Since(console.ModTime()) > time.Minute && v.running()
 }
 
 // ResetIfCrashed boots an emulated VM again whose kernel has panicked, and reports whether it did.
