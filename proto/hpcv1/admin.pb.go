@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -82,6 +83,55 @@ func (MemberState) EnumDescriptor() ([]byte, []int) {
 	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{0}
 }
 
+type CredentialKind int32
+
+const (
+	CredentialKind_CREDENTIAL_KIND_UNSPECIFIED CredentialKind = 0
+	CredentialKind_CREDENTIAL_KIND_PASSWORD    CredentialKind = 1
+	CredentialKind_CREDENTIAL_KIND_SSH_KEY     CredentialKind = 2
+)
+
+// Enum value maps for CredentialKind.
+var (
+	CredentialKind_name = map[int32]string{
+		0: "CREDENTIAL_KIND_UNSPECIFIED",
+		1: "CREDENTIAL_KIND_PASSWORD",
+		2: "CREDENTIAL_KIND_SSH_KEY",
+	}
+	CredentialKind_value = map[string]int32{
+		"CREDENTIAL_KIND_UNSPECIFIED": 0,
+		"CREDENTIAL_KIND_PASSWORD":    1,
+		"CREDENTIAL_KIND_SSH_KEY":     2,
+	}
+)
+
+func (x CredentialKind) Enum() *CredentialKind {
+	p := new(CredentialKind)
+	*p = x
+	return p
+}
+
+func (x CredentialKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CredentialKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_hpc_v1_admin_proto_enumTypes[1].Descriptor()
+}
+
+func (CredentialKind) Type() protoreflect.EnumType {
+	return &file_hpc_v1_admin_proto_enumTypes[1]
+}
+
+func (x CredentialKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CredentialKind.Descriptor instead.
+func (CredentialKind) EnumDescriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
 type ConfigureRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	File  []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
@@ -90,7 +140,12 @@ type ConfigureRequest struct {
 	// Ids that are in use on the head or by a folder in /home.
 	Accounts []*User `protobuf:"bytes,3,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	// Unset for machines that the admin already has.
-	Seed          *Seed `protobuf:"bytes,4,opt,name=seed,proto3" json:"seed,omitempty"`
+	Seed *Seed `protobuf:"bytes,4,opt,name=seed,proto3" json:"seed,omitempty"`
+	// Who asks, for the audit log.
+	Actor string `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Unset keeps the one that the head has.
+	VaultLogin    *VaultLogin `protobuf:"bytes,6,opt,name=vault_login,json=vaultLogin,proto3" json:"vault_login,omitempty"`
+	SshPort       uint32      `protobuf:"varint,7,opt,name=ssh_port,json=sshPort,proto3" json:"ssh_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +208,114 @@ func (x *ConfigureRequest) GetSeed() *Seed {
 	return nil
 }
 
+func (x *ConfigureRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *ConfigureRequest) GetVaultLogin() *VaultLogin {
+	if x != nil {
+		return x.VaultLogin
+	}
+	return nil
+}
+
+func (x *ConfigureRequest) GetSshPort() uint32 {
+	if x != nil {
+		return x.SshPort
+	}
+	return 0
+}
+
+// VaultLogin is a token, or else an AppRole.
+type VaultLogin struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Token        string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	RoleId       string                 `protobuf:"bytes,2,opt,name=role_id,json=roleId,proto3" json:"role_id,omitempty"`
+	SecretId     string                 `protobuf:"bytes,3,opt,name=secret_id,json=secretId,proto3" json:"secret_id,omitempty"`
+	ApproleMount string                 `protobuf:"bytes,4,opt,name=approle_mount,json=approleMount,proto3" json:"approle_mount,omitempty"`
+	// A private authority's certificate in PEM.
+	Ca []byte `protobuf:"bytes,5,opt,name=ca,proto3" json:"ca,omitempty"`
+	// Counts if the cluster file names none.
+	Namespace     string `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VaultLogin) Reset() {
+	*x = VaultLogin{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VaultLogin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VaultLogin) ProtoMessage() {}
+
+func (x *VaultLogin) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VaultLogin.ProtoReflect.Descriptor instead.
+func (*VaultLogin) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *VaultLogin) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *VaultLogin) GetRoleId() string {
+	if x != nil {
+		return x.RoleId
+	}
+	return ""
+}
+
+func (x *VaultLogin) GetSecretId() string {
+	if x != nil {
+		return x.SecretId
+	}
+	return ""
+}
+
+func (x *VaultLogin) GetApproleMount() string {
+	if x != nil {
+		return x.ApproleMount
+	}
+	return ""
+}
+
+func (x *VaultLogin) GetCa() []byte {
+	if x != nil {
+		return x.Ca
+	}
+	return nil
+}
+
+func (x *VaultLogin) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // Seed is what a provisioner decided before the head existed.
 type Seed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,17 +323,19 @@ type Seed struct {
 	BaseRevision uint64  `protobuf:"varint,1,opt,name=base_revision,json=baseRevision,proto3" json:"base_revision,omitempty"`
 	Slots        []*Slot `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
 	// The seed of the Ed25519 key that the slots' tokens pin. The head never stores it.
+	// It comes only with a cluster whose machines are all new, and makes the head start over with new keys.
 	EnrolmentKey []byte `protobuf:"bytes,3,opt,name=enrolment_key,json=enrolmentKey,proto3" json:"enrolment_key,omitempty"`
-	// The public key that logs in as the first user.
-	LoginKey      string `protobuf:"bytes,4,opt,name=login_key,json=loginKey,proto3" json:"login_key,omitempty"`
-	HomeDisk      string `protobuf:"bytes,5,opt,name=home_disk,json=homeDisk,proto3" json:"home_disk,omitempty"`
+	// Public. It counts until credentials are set.
+	ManagementKey string `protobuf:"bytes,4,opt,name=management_key,json=managementKey,proto3" json:"management_key,omitempty"`
+	// The block device that outlives the head, or empty if the root disk does.
+	DataDisk      string `protobuf:"bytes,5,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Seed) Reset() {
 	*x = Seed{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[1]
+	mi := &file_hpc_v1_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -182,7 +347,7 @@ func (x *Seed) String() string {
 func (*Seed) ProtoMessage() {}
 
 func (x *Seed) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[1]
+	mi := &file_hpc_v1_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -195,7 +360,7 @@ func (x *Seed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seed.ProtoReflect.Descriptor instead.
 func (*Seed) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{1}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Seed) GetBaseRevision() uint64 {
@@ -219,21 +384,21 @@ func (x *Seed) GetEnrolmentKey() []byte {
 	return nil
 }
 
-func (x *Seed) GetLoginKey() string {
+func (x *Seed) GetManagementKey() string {
 	if x != nil {
-		return x.LoginKey
+		return x.ManagementKey
 	}
 	return ""
 }
 
-func (x *Seed) GetHomeDisk() string {
+func (x *Seed) GetDataDisk() string {
 	if x != nil {
-		return x.HomeDisk
+		return x.DataDisk
 	}
 	return ""
 }
 
-// Slot is a node that is planned, and the token that it will present.
+// Slot is a node that is planned, and its machine's token. A new token means a new machine.
 type Slot struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *Host                  `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -244,7 +409,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[2]
+	mi := &file_hpc_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +421,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[2]
+	mi := &file_hpc_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +434,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Slot) GetHost() *Host {
@@ -287,15 +452,19 @@ func (x *Slot) GetTokenHash() []byte {
 }
 
 type ConfigureResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Revision      uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// What the tokens of later nodes must pin.
+	Pin []byte `protobuf:"bytes,2,opt,name=pin,proto3" json:"pin,omitempty"`
+	// Where the first user's password can be read, if the head has made it.
+	PasswordPlace string `protobuf:"bytes,3,opt,name=password_place,json=passwordPlace,proto3" json:"password_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfigureResponse) Reset() {
 	*x = ConfigureResponse{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[3]
+	mi := &file_hpc_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +476,7 @@ func (x *ConfigureResponse) String() string {
 func (*ConfigureResponse) ProtoMessage() {}
 
 func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[3]
+	mi := &file_hpc_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +489,7 @@ func (x *ConfigureResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigureResponse.ProtoReflect.Descriptor instead.
 func (*ConfigureResponse) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ConfigureResponse) GetRevision() uint64 {
@@ -328,6 +497,20 @@ func (x *ConfigureResponse) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *ConfigureResponse) GetPin() []byte {
+	if x != nil {
+		return x.Pin
+	}
+	return nil
+}
+
+func (x *ConfigureResponse) GetPasswordPlace() string {
+	if x != nil {
+		return x.PasswordPlace
+	}
+	return ""
 }
 
 type CreateTokenRequest struct {
@@ -341,7 +524,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[4]
+	mi := &file_hpc_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +536,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[4]
+	mi := &file_hpc_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +549,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateTokenRequest) GetPool() string {
@@ -392,7 +575,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[5]
+	mi := &file_hpc_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +587,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[5]
+	mi := &file_hpc_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +600,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -435,7 +618,7 @@ type WatchStatusRequest struct {
 
 func (x *WatchStatusRequest) Reset() {
 	*x = WatchStatusRequest{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[6]
+	mi := &file_hpc_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +630,7 @@ func (x *WatchStatusRequest) String() string {
 func (*WatchStatusRequest) ProtoMessage() {}
 
 func (x *WatchStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[6]
+	mi := &file_hpc_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +643,7 @@ func (x *WatchStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStatusRequest.ProtoReflect.Descriptor instead.
 func (*WatchStatusRequest) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 type WatchStatusResponse struct {
@@ -472,7 +655,7 @@ type WatchStatusResponse struct {
 
 func (x *WatchStatusResponse) Reset() {
 	*x = WatchStatusResponse{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[7]
+	mi := &file_hpc_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +667,7 @@ func (x *WatchStatusResponse) String() string {
 func (*WatchStatusResponse) ProtoMessage() {}
 
 func (x *WatchStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[7]
+	mi := &file_hpc_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +680,7 @@ func (x *WatchStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchStatusResponse.ProtoReflect.Descriptor instead.
 func (*WatchStatusResponse) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WatchStatusResponse) GetStatus() *Status {
@@ -522,7 +705,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[8]
+	mi := &file_hpc_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +717,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[8]
+	mi := &file_hpc_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +730,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Status) GetCluster() string {
@@ -603,7 +786,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_hpc_v1_admin_proto_msgTypes[9]
+	mi := &file_hpc_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +798,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_admin_proto_msgTypes[9]
+	mi := &file_hpc_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +811,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Member) GetHost() *Host {
@@ -687,29 +870,530 @@ func (x *Member) GetSshHostKey() string {
 	return ""
 }
 
+// Credentials are the public halves of the password and the management key.
+type Credentials struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The first user's, as /etc/shadow holds it.
+	PasswordHash string `protobuf:"bytes,2,opt,name=password_hash,json=passwordHash,proto3" json:"password_hash,omitempty"`
+	// In authorized_keys form. There are two while one replaces the other.
+	ManagementKeys []string `protobuf:"bytes,3,rep,name=management_keys,json=managementKeys,proto3" json:"management_keys,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Credentials) Reset() {
+	*x = Credentials{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credentials) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credentials) ProtoMessage() {}
+
+func (x *Credentials) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
+func (*Credentials) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Credentials) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Credentials) GetPasswordHash() string {
+	if x != nil {
+		return x.PasswordHash
+	}
+	return ""
+}
+
+func (x *Credentials) GetManagementKeys() []string {
+	if x != nil {
+		return x.ManagementKeys
+	}
+	return nil
+}
+
+type GetCredentialsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For keys, connected nodes are waited for too.
+	Kind          CredentialKind `protobuf:"varint,1,opt,name=kind,proto3,enum=hpc.v1.CredentialKind" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCredentialsRequest) Reset() {
+	*x = GetCredentialsRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCredentialsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCredentialsRequest) ProtoMessage() {}
+
+func (x *GetCredentialsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCredentialsRequest.ProtoReflect.Descriptor instead.
+func (*GetCredentialsRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetCredentialsRequest) GetKind() CredentialKind {
+	if x != nil {
+		return x.Kind
+	}
+	return CredentialKind_CREDENTIAL_KIND_UNSPECIFIED
+}
+
+type GetCredentialsResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Credentials *Credentials           `protobuf:"bytes,1,opt,name=credentials,proto3" json:"credentials,omitempty"`
+	// What the head's agent has to say on logins, such as an sshd setting that is in the way.
+	Remark        string `protobuf:"bytes,2,opt,name=remark,proto3" json:"remark,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCredentialsResponse) Reset() {
+	*x = GetCredentialsResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCredentialsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCredentialsResponse) ProtoMessage() {}
+
+func (x *GetCredentialsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCredentialsResponse.ProtoReflect.Descriptor instead.
+func (*GetCredentialsResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetCredentialsResponse) GetCredentials() *Credentials {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *GetCredentialsResponse) GetRemark() string {
+	if x != nil {
+		return x.Remark
+	}
+	return ""
+}
+
+type SetCredentialsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Credentials   *Credentials           `protobuf:"bytes,1,opt,name=credentials,proto3" json:"credentials,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetCredentialsRequest) Reset() {
+	*x = SetCredentialsRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetCredentialsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetCredentialsRequest) ProtoMessage() {}
+
+func (x *SetCredentialsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetCredentialsRequest.ProtoReflect.Descriptor instead.
+func (*SetCredentialsRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SetCredentialsRequest) GetCredentials() *Credentials {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *SetCredentialsRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type SetCredentialsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetCredentialsResponse) Reset() {
+	*x = SetCredentialsResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetCredentialsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetCredentialsResponse) ProtoMessage() {}
+
+func (x *SetCredentialsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetCredentialsResponse.ProtoReflect.Descriptor instead.
+func (*SetCredentialsResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+type RotateRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          CredentialKind         `protobuf:"varint,1,opt,name=kind,proto3,enum=hpc.v1.CredentialKind" json:"kind,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateRequest) Reset() {
+	*x = RotateRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateRequest) ProtoMessage() {}
+
+func (x *RotateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateRequest.ProtoReflect.Descriptor instead.
+func (*RotateRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RotateRequest) GetKind() CredentialKind {
+	if x != nil {
+		return x.Kind
+	}
+	return CredentialKind_CREDENTIAL_KIND_UNSPECIFIED
+}
+
+func (x *RotateRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type RotateResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the new credential can be read.
+	Place         string `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateResponse) Reset() {
+	*x = RotateResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateResponse) ProtoMessage() {}
+
+func (x *RotateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateResponse.ProtoReflect.Descriptor instead.
+func (*RotateResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RotateResponse) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+type ReadAuditRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadAuditRequest) Reset() {
+	*x = ReadAuditRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadAuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadAuditRequest) ProtoMessage() {}
+
+func (x *ReadAuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadAuditRequest.ProtoReflect.Descriptor instead.
+func (*ReadAuditRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+type ReadAuditResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The oldest comes first.
+	Records       []*AuditRecord `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadAuditResponse) Reset() {
+	*x = ReadAuditResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadAuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadAuditResponse) ProtoMessage() {}
+
+func (x *ReadAuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadAuditResponse.ProtoReflect.Descriptor instead.
+func (*ReadAuditResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReadAuditResponse) GetRecords() []*AuditRecord {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+type AuditRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	Event         string                 `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditRecord) Reset() {
+	*x = AuditRecord{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditRecord) ProtoMessage() {}
+
+func (x *AuditRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditRecord.ProtoReflect.Descriptor instead.
+func (*AuditRecord) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *AuditRecord) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *AuditRecord) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *AuditRecord) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
 var File_hpc_v1_admin_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/admin.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x12hpc/v1/facts.proto\"\x93\x01\n" +
+	"\x12hpc/v1/admin.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\"\xf9\x01\n" +
 	"\x10ConfigureRequest\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x12\x1f\n" +
 	"\vhead_prefix\x18\x02 \x01(\tR\n" +
 	"headPrefix\x12(\n" +
 	"\baccounts\x18\x03 \x03(\v2\f.hpc.v1.UserR\baccounts\x12 \n" +
-	"\x04seed\x18\x04 \x01(\v2\f.hpc.v1.SeedR\x04seed\"\xae\x01\n" +
+	"\x04seed\x18\x04 \x01(\v2\f.hpc.v1.SeedR\x04seed\x12\x14\n" +
+	"\x05actor\x18\x05 \x01(\tR\x05actor\x123\n" +
+	"\vvault_login\x18\x06 \x01(\v2\x12.hpc.v1.VaultLoginR\n" +
+	"vaultLogin\x12\x19\n" +
+	"\bssh_port\x18\a \x01(\rR\asshPort\"\xab\x01\n" +
+	"\n" +
+	"VaultLogin\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x17\n" +
+	"\arole_id\x18\x02 \x01(\tR\x06roleId\x12\x1b\n" +
+	"\tsecret_id\x18\x03 \x01(\tR\bsecretId\x12#\n" +
+	"\rapprole_mount\x18\x04 \x01(\tR\fapproleMount\x12\x0e\n" +
+	"\x02ca\x18\x05 \x01(\fR\x02ca\x12\x1c\n" +
+	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"\xb8\x01\n" +
 	"\x04Seed\x12#\n" +
 	"\rbase_revision\x18\x01 \x01(\x04R\fbaseRevision\x12\"\n" +
 	"\x05slots\x18\x02 \x03(\v2\f.hpc.v1.SlotR\x05slots\x12#\n" +
-	"\renrolment_key\x18\x03 \x01(\fR\fenrolmentKey\x12\x1b\n" +
-	"\tlogin_key\x18\x04 \x01(\tR\bloginKey\x12\x1b\n" +
-	"\thome_disk\x18\x05 \x01(\tR\bhomeDisk\"G\n" +
+	"\renrolment_key\x18\x03 \x01(\fR\fenrolmentKey\x12%\n" +
+	"\x0emanagement_key\x18\x04 \x01(\tR\rmanagementKey\x12\x1b\n" +
+	"\tdata_disk\x18\x05 \x01(\tR\bdataDisk\"G\n" +
 	"\x04Slot\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x02 \x01(\fR\ttokenHash\"/\n" +
+	"token_hash\x18\x02 \x01(\fR\ttokenHash\"h\n" +
 	"\x11ConfigureResponse\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\x04R\brevision\"_\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x10\n" +
+	"\x03pin\x18\x02 \x01(\fR\x03pin\x12%\n" +
+	"\x0epassword_place\x18\x03 \x01(\tR\rpasswordPlace\"_\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x125\n" +
 	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"+\n" +
@@ -734,18 +1418,51 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\bdeclared\x18\x06 \x01(\v2\r.hpc.v1.ShapeR\bdeclared\x12)\n" +
 	"\bmeasured\x18\a \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x12 \n" +
 	"\fssh_host_key\x18\b \x01(\tR\n" +
-	"sshHostKey*\xae\x01\n" +
+	"sshHostKey\"w\n" +
+	"\vCredentials\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12#\n" +
+	"\rpassword_hash\x18\x02 \x01(\tR\fpasswordHash\x12'\n" +
+	"\x0fmanagement_keys\x18\x03 \x03(\tR\x0emanagementKeys\"C\n" +
+	"\x15GetCredentialsRequest\x12*\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x16.hpc.v1.CredentialKindR\x04kind\"g\n" +
+	"\x16GetCredentialsResponse\x125\n" +
+	"\vcredentials\x18\x01 \x01(\v2\x13.hpc.v1.CredentialsR\vcredentials\x12\x16\n" +
+	"\x06remark\x18\x02 \x01(\tR\x06remark\"d\n" +
+	"\x15SetCredentialsRequest\x125\n" +
+	"\vcredentials\x18\x01 \x01(\v2\x13.hpc.v1.CredentialsR\vcredentials\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x18\n" +
+	"\x16SetCredentialsResponse\"Q\n" +
+	"\rRotateRequest\x12*\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x16.hpc.v1.CredentialKindR\x04kind\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"&\n" +
+	"\x0eRotateResponse\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\tR\x05place\"\x12\n" +
+	"\x10ReadAuditRequest\"B\n" +
+	"\x11ReadAuditResponse\x12-\n" +
+	"\arecords\x18\x01 \x03(\v2\x13.hpc.v1.AuditRecordR\arecords\"i\n" +
+	"\vAuditRecord\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
+	"\x05event\x18\x03 \x01(\tR\x05event*\xae\x01\n" +
 	"\vMemberState\x12\x1c\n" +
 	"\x18MEMBER_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14MEMBER_STATE_WAITING\x10\x01\x12\x1c\n" +
 	"\x18MEMBER_STATE_CONFIGURING\x10\x02\x12\x16\n" +
 	"\x12MEMBER_STATE_READY\x10\x03\x12\x17\n" +
 	"\x13MEMBER_STATE_FAILED\x10\x04\x12\x18\n" +
-	"\x14MEMBER_STATE_OFFLINE\x10\x052\xe2\x01\n" +
+	"\x14MEMBER_STATE_OFFLINE\x10\x05*l\n" +
+	"\x0eCredentialKind\x12\x1f\n" +
+	"\x1bCREDENTIAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18CREDENTIAL_KIND_PASSWORD\x10\x01\x12\x1b\n" +
+	"\x17CREDENTIAL_KIND_SSH_KEY\x10\x022\xff\x03\n" +
 	"\fAdminService\x12@\n" +
 	"\tConfigure\x12\x18.hpc.v1.ConfigureRequest\x1a\x19.hpc.v1.ConfigureResponse\x12F\n" +
 	"\vCreateToken\x12\x1a.hpc.v1.CreateTokenRequest\x1a\x1b.hpc.v1.CreateTokenResponse\x12H\n" +
-	"\vWatchStatus\x12\x1a.hpc.v1.WatchStatusRequest\x1a\x1b.hpc.v1.WatchStatusResponse0\x01B\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
+	"\vWatchStatus\x12\x1a.hpc.v1.WatchStatusRequest\x1a\x1b.hpc.v1.WatchStatusResponse0\x01\x12O\n" +
+	"\x0eGetCredentials\x12\x1d.hpc.v1.GetCredentialsRequest\x1a\x1e.hpc.v1.GetCredentialsResponse\x12O\n" +
+	"\x0eSetCredentials\x12\x1d.hpc.v1.SetCredentialsRequest\x1a\x1e.hpc.v1.SetCredentialsResponse\x127\n" +
+	"\x06Rotate\x12\x15.hpc.v1.RotateRequest\x1a\x16.hpc.v1.RotateResponse\x12@\n" +
+	"\tReadAudit\x12\x18.hpc.v1.ReadAuditRequest\x1a\x19.hpc.v1.ReadAuditResponseB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
 
 var (
 	file_hpc_v1_admin_proto_rawDescOnce sync.Once
@@ -759,52 +1476,80 @@ func file_hpc_v1_admin_proto_rawDescGZIP() []byte {
 	return file_hpc_v1_admin_proto_rawDescData
 }
 
-var file_hpc_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hpc_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_hpc_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_hpc_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_hpc_v1_admin_proto_goTypes = []any{
-	(MemberState)(0),            // 0: hpc.v1.MemberState
-	(*ConfigureRequest)(nil),    // 1: hpc.v1.ConfigureRequest
-	(*Seed)(nil),                // 2: hpc.v1.Seed
-	(*Slot)(nil),                // 3: hpc.v1.Slot
-	(*ConfigureResponse)(nil),   // 4: hpc.v1.ConfigureResponse
-	(*CreateTokenRequest)(nil),  // 5: hpc.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil), // 6: hpc.v1.CreateTokenResponse
-	(*WatchStatusRequest)(nil),  // 7: hpc.v1.WatchStatusRequest
-	(*WatchStatusResponse)(nil), // 8: hpc.v1.WatchStatusResponse
-	(*Status)(nil),              // 9: hpc.v1.Status
-	(*Member)(nil),              // 10: hpc.v1.Member
-	(*User)(nil),                // 11: hpc.v1.User
-	(*Host)(nil),                // 12: hpc.v1.Host
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
-	(HomeKind)(0),               // 14: hpc.v1.HomeKind
-	(*Step)(nil),                // 15: hpc.v1.Step
-	(*Shape)(nil),               // 16: hpc.v1.Shape
+	(MemberState)(0),               // 0: hpc.v1.MemberState
+	(CredentialKind)(0),            // 1: hpc.v1.CredentialKind
+	(*ConfigureRequest)(nil),       // 2: hpc.v1.ConfigureRequest
+	(*VaultLogin)(nil),             // 3: hpc.v1.VaultLogin
+	(*Seed)(nil),                   // 4: hpc.v1.Seed
+	(*Slot)(nil),                   // 5: hpc.v1.Slot
+	(*ConfigureResponse)(nil),      // 6: hpc.v1.ConfigureResponse
+	(*CreateTokenRequest)(nil),     // 7: hpc.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),    // 8: hpc.v1.CreateTokenResponse
+	(*WatchStatusRequest)(nil),     // 9: hpc.v1.WatchStatusRequest
+	(*WatchStatusResponse)(nil),    // 10: hpc.v1.WatchStatusResponse
+	(*Status)(nil),                 // 11: hpc.v1.Status
+	(*Member)(nil),                 // 12: hpc.v1.Member
+	(*Credentials)(nil),            // 13: hpc.v1.Credentials
+	(*GetCredentialsRequest)(nil),  // 14: hpc.v1.GetCredentialsRequest
+	(*GetCredentialsResponse)(nil), // 15: hpc.v1.GetCredentialsResponse
+	(*SetCredentialsRequest)(nil),  // 16: hpc.v1.SetCredentialsRequest
+	(*SetCredentialsResponse)(nil), // 17: hpc.v1.SetCredentialsResponse
+	(*RotateRequest)(nil),          // 18: hpc.v1.RotateRequest
+	(*RotateResponse)(nil),         // 19: hpc.v1.RotateResponse
+	(*ReadAuditRequest)(nil),       // 20: hpc.v1.ReadAuditRequest
+	(*ReadAuditResponse)(nil),      // 21: hpc.v1.ReadAuditResponse
+	(*AuditRecord)(nil),            // 22: hpc.v1.AuditRecord
+	(*User)(nil),                   // 23: hpc.v1.User
+	(*Host)(nil),                   // 24: hpc.v1.Host
+	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
+	(HomeKind)(0),                  // 26: hpc.v1.HomeKind
+	(*Step)(nil),                   // 27: hpc.v1.Step
+	(*Shape)(nil),                  // 28: hpc.v1.Shape
+	(*timestamppb.Timestamp)(nil),  // 29: google.protobuf.Timestamp
 }
 var file_hpc_v1_admin_proto_depIdxs = []int32{
-	11, // 0: hpc.v1.ConfigureRequest.accounts:type_name -> hpc.v1.User
-	2,  // 1: hpc.v1.ConfigureRequest.seed:type_name -> hpc.v1.Seed
-	3,  // 2: hpc.v1.Seed.slots:type_name -> hpc.v1.Slot
-	12, // 3: hpc.v1.Slot.host:type_name -> hpc.v1.Host
-	13, // 4: hpc.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	9,  // 5: hpc.v1.WatchStatusResponse.status:type_name -> hpc.v1.Status
-	10, // 6: hpc.v1.Status.members:type_name -> hpc.v1.Member
-	14, // 7: hpc.v1.Status.home:type_name -> hpc.v1.HomeKind
-	12, // 8: hpc.v1.Member.host:type_name -> hpc.v1.Host
-	0,  // 9: hpc.v1.Member.state:type_name -> hpc.v1.MemberState
-	15, // 10: hpc.v1.Member.steps:type_name -> hpc.v1.Step
-	16, // 11: hpc.v1.Member.declared:type_name -> hpc.v1.Shape
-	16, // 12: hpc.v1.Member.measured:type_name -> hpc.v1.Shape
-	1,  // 13: hpc.v1.AdminService.Configure:input_type -> hpc.v1.ConfigureRequest
-	5,  // 14: hpc.v1.AdminService.CreateToken:input_type -> hpc.v1.CreateTokenRequest
-	7,  // 15: hpc.v1.AdminService.WatchStatus:input_type -> hpc.v1.WatchStatusRequest
-	4,  // 16: hpc.v1.AdminService.Configure:output_type -> hpc.v1.ConfigureResponse
-	6,  // 17: hpc.v1.AdminService.CreateToken:output_type -> hpc.v1.CreateTokenResponse
-	8,  // 18: hpc.v1.AdminService.WatchStatus:output_type -> hpc.v1.WatchStatusResponse
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	23, // 0: hpc.v1.ConfigureRequest.accounts:type_name -> hpc.v1.User
+	4,  // 1: hpc.v1.ConfigureRequest.seed:type_name -> hpc.v1.Seed
+	3,  // 2: hpc.v1.ConfigureRequest.vault_login:type_name -> hpc.v1.VaultLogin
+	5,  // 3: hpc.v1.Seed.slots:type_name -> hpc.v1.Slot
+	24, // 4: hpc.v1.Slot.host:type_name -> hpc.v1.Host
+	25, // 5: hpc.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	11, // 6: hpc.v1.WatchStatusResponse.status:type_name -> hpc.v1.Status
+	12, // 7: hpc.v1.Status.members:type_name -> hpc.v1.Member
+	26, // 8: hpc.v1.Status.home:type_name -> hpc.v1.HomeKind
+	24, // 9: hpc.v1.Member.host:type_name -> hpc.v1.Host
+	0,  // 10: hpc.v1.Member.state:type_name -> hpc.v1.MemberState
+	27, // 11: hpc.v1.Member.steps:type_name -> hpc.v1.Step
+	28, // 12: hpc.v1.Member.declared:type_name -> hpc.v1.Shape
+	28, // 13: hpc.v1.Member.measured:type_name -> hpc.v1.Shape
+	1,  // 14: hpc.v1.GetCredentialsRequest.kind:type_name -> hpc.v1.CredentialKind
+	13, // 15: hpc.v1.GetCredentialsResponse.credentials:type_name -> hpc.v1.Credentials
+	13, // 16: hpc.v1.SetCredentialsRequest.credentials:type_name -> hpc.v1.Credentials
+	1,  // 17: hpc.v1.RotateRequest.kind:type_name -> hpc.v1.CredentialKind
+	22, // 18: hpc.v1.ReadAuditResponse.records:type_name -> hpc.v1.AuditRecord
+	29, // 19: hpc.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	2,  // 20: hpc.v1.AdminService.Configure:input_type -> hpc.v1.ConfigureRequest
+	7,  // 21: hpc.v1.AdminService.CreateToken:input_type -> hpc.v1.CreateTokenRequest
+	9,  // 22: hpc.v1.AdminService.WatchStatus:input_type -> hpc.v1.WatchStatusRequest
+	14, // 23: hpc.v1.AdminService.GetCredentials:input_type -> hpc.v1.GetCredentialsRequest
+	16, // 24: hpc.v1.AdminService.SetCredentials:input_type -> hpc.v1.SetCredentialsRequest
+	18, // 25: hpc.v1.AdminService.Rotate:input_type -> hpc.v1.RotateRequest
+	20, // 26: hpc.v1.AdminService.ReadAudit:input_type -> hpc.v1.ReadAuditRequest
+	6,  // 27: hpc.v1.AdminService.Configure:output_type -> hpc.v1.ConfigureResponse
+	8,  // 28: hpc.v1.AdminService.CreateToken:output_type -> hpc.v1.CreateTokenResponse
+	10, // 29: hpc.v1.AdminService.WatchStatus:output_type -> hpc.v1.WatchStatusResponse
+	15, // 30: hpc.v1.AdminService.GetCredentials:output_type -> hpc.v1.GetCredentialsResponse
+	17, // 31: hpc.v1.AdminService.SetCredentials:output_type -> hpc.v1.SetCredentialsResponse
+	19, // 32: hpc.v1.AdminService.Rotate:output_type -> hpc.v1.RotateResponse
+	21, // 33: hpc.v1.AdminService.ReadAudit:output_type -> hpc.v1.ReadAuditResponse
+	27, // [27:34] is the sub-list for method output_type
+	20, // [20:27] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_admin_proto_init() }
@@ -818,8 +1563,8 @@ func file_hpc_v1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hpc_v1_admin_proto_rawDesc), len(file_hpc_v1_admin_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

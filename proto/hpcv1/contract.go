@@ -6,6 +6,15 @@ import "time"
 // Protocol changes when a head and an agent could no longer understand each other.
 const Protocol = 1
 
+// The agent's steps that put Credentials into effect. The second needs the first.
+const (
+	SSHStep    = "ssh"
+	LoginsStep = "logins"
+)
+
+// HeadState is the head daemon's folder, which is on the data disk if there is one.
+const HeadState = "/var/lib/hpcagent/head"
+
 // Where the head listens.
 const (
 	// NodePort serves NodeService, on the head's address in the cluster's network.

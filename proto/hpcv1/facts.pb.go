@@ -135,22 +135,23 @@ func (StepState) EnumDescriptor() ([]byte, []int) {
 type Reason int32
 
 const (
-	Reason_REASON_UNSPECIFIED        Reason = 0
-	Reason_REASON_TOKEN_UNKNOWN      Reason = 1
-	Reason_REASON_TOKEN_SPENT        Reason = 2
-	Reason_REASON_TOKEN_EXPIRED      Reason = 3
-	Reason_REASON_WRONG_HEAD         Reason = 4
-	Reason_REASON_CLOCK_SKEW         Reason = 5
-	Reason_REASON_WRONG_ADDRESS      Reason = 6
-	Reason_REASON_TOO_SMALL          Reason = 7
-	Reason_REASON_POOL_FULL          Reason = 8
-	Reason_REASON_NOT_ALLOWED        Reason = 9
-	Reason_REASON_CERTIFICATE_LAPSED Reason = 10
-	Reason_REASON_PROTOCOL           Reason = 11
-	Reason_REASON_BAD_REQUEST        Reason = 12
-	Reason_REASON_OUTDATED_FILE      Reason = 13
-	Reason_REASON_UNSAFE_CHANGE      Reason = 14
-	Reason_REASON_NOT_CONFIGURED     Reason = 15
+	Reason_REASON_UNSPECIFIED          Reason = 0
+	Reason_REASON_TOKEN_UNKNOWN        Reason = 1
+	Reason_REASON_TOKEN_SPENT          Reason = 2
+	Reason_REASON_TOKEN_EXPIRED        Reason = 3
+	Reason_REASON_WRONG_HEAD           Reason = 4
+	Reason_REASON_CLOCK_SKEW           Reason = 5
+	Reason_REASON_WRONG_ADDRESS        Reason = 6
+	Reason_REASON_TOO_SMALL            Reason = 7
+	Reason_REASON_POOL_FULL            Reason = 8
+	Reason_REASON_NOT_ALLOWED          Reason = 9
+	Reason_REASON_CERTIFICATE_LAPSED   Reason = 10
+	Reason_REASON_PROTOCOL             Reason = 11
+	Reason_REASON_BAD_REQUEST          Reason = 12
+	Reason_REASON_OUTDATED_FILE        Reason = 13
+	Reason_REASON_UNSAFE_CHANGE        Reason = 14
+	Reason_REASON_NOT_CONFIGURED       Reason = 15
+	Reason_REASON_OUTDATED_CREDENTIALS Reason = 16
 )
 
 // Enum value maps for Reason.
@@ -172,24 +173,26 @@ var (
 		13: "REASON_OUTDATED_FILE",
 		14: "REASON_UNSAFE_CHANGE",
 		15: "REASON_NOT_CONFIGURED",
+		16: "REASON_OUTDATED_CREDENTIALS",
 	}
 	Reason_value = map[string]int32{
-		"REASON_UNSPECIFIED":        0,
-		"REASON_TOKEN_UNKNOWN":      1,
-		"REASON_TOKEN_SPENT":        2,
-		"REASON_TOKEN_EXPIRED":      3,
-		"REASON_WRONG_HEAD":         4,
-		"REASON_CLOCK_SKEW":         5,
-		"REASON_WRONG_ADDRESS":      6,
-		"REASON_TOO_SMALL":          7,
-		"REASON_POOL_FULL":          8,
-		"REASON_NOT_ALLOWED":        9,
-		"REASON_CERTIFICATE_LAPSED": 10,
-		"REASON_PROTOCOL":           11,
-		"REASON_BAD_REQUEST":        12,
-		"REASON_OUTDATED_FILE":      13,
-		"REASON_UNSAFE_CHANGE":      14,
-		"REASON_NOT_CONFIGURED":     15,
+		"REASON_UNSPECIFIED":          0,
+		"REASON_TOKEN_UNKNOWN":        1,
+		"REASON_TOKEN_SPENT":          2,
+		"REASON_TOKEN_EXPIRED":        3,
+		"REASON_WRONG_HEAD":           4,
+		"REASON_CLOCK_SKEW":           5,
+		"REASON_WRONG_ADDRESS":        6,
+		"REASON_TOO_SMALL":            7,
+		"REASON_POOL_FULL":            8,
+		"REASON_NOT_ALLOWED":          9,
+		"REASON_CERTIFICATE_LAPSED":   10,
+		"REASON_PROTOCOL":             11,
+		"REASON_BAD_REQUEST":          12,
+		"REASON_OUTDATED_FILE":        13,
+		"REASON_UNSAFE_CHANGE":        14,
+		"REASON_NOT_CONFIGURED":       15,
+		"REASON_OUTDATED_CREDENTIALS": 16,
 	}
 )
 
@@ -240,7 +243,13 @@ type Desired struct {
 	// Unset until the head has installed Slurm.
 	Slurm *SlurmInstall `protobuf:"bytes,11,opt,name=slurm,proto3" json:"slurm,omitempty"`
 	// Whether the controller and the NFS server know this node.
-	Admitted      bool `protobuf:"varint,12,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Admitted bool `protobuf:"varint,12,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// Public keys that log in to the management account and as the first user. None leaves both alone.
+	AdminKeys []string `protobuf:"bytes,13,rep,name=admin_keys,json=adminKeys,proto3" json:"admin_keys,omitempty"`
+	// These two are for the head only. The hash is the first user's.
+	PasswordHash string `protobuf:"bytes,14,opt,name=password_hash,json=passwordHash,proto3" json:"password_hash,omitempty"`
+	// The block device for the homes and the head's state, or empty for the root disk.
+	DataDisk      string `protobuf:"bytes,15,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +368,27 @@ func (x *Desired) GetAdmitted() bool {
 	return false
 }
 
+func (x *Desired) GetAdminKeys() []string {
+	if x != nil {
+		return x.AdminKeys
+	}
+	return nil
+}
+
+func (x *Desired) GetPasswordHash() string {
+	if x != nil {
+		return x.PasswordHash
+	}
+	return ""
+}
+
+func (x *Desired) GetDataDisk() string {
+	if x != nil {
+		return x.DataDisk
+	}
+	return ""
+}
+
 // Host is a name and its address in the cluster's network.
 type Host struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -414,11 +444,9 @@ func (x *Host) GetAddress() string {
 
 // User is an ordinary account. Its group has the same name and id.
 type User struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Id    uint32                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
-	// A public key in authorized_keys form, or empty.
-	LoginKey      string `protobuf:"bytes,3,opt,name=login_key,json=loginKey,proto3" json:"login_key,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id            uint32                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -467,21 +495,12 @@ func (x *User) GetId() uint32 {
 	return 0
 }
 
-func (x *User) GetLoginKey() string {
-	if x != nil {
-		return x.LoginKey
-	}
-	return ""
-}
-
 // Home says where /home comes from.
 type Home struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Kind   HomeKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=hpc.v1.HomeKind" json:"kind,omitempty"`
-	Server string                 `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
-	Path   string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
-	// On the head, the block device that holds the homes, or empty for the root disk.
-	Disk          string `protobuf:"bytes,4,opt,name=disk,proto3" json:"disk,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          HomeKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=hpc.v1.HomeKind" json:"kind,omitempty"`
+	Server        string                 `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	Path          string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,13 +552,6 @@ func (x *Home) GetServer() string {
 func (x *Home) GetPath() string {
 	if x != nil {
 		return x.Path
-	}
-	return ""
-}
-
-func (x *Home) GetDisk() string {
-	if x != nil {
-		return x.Disk
 	}
 	return ""
 }
@@ -876,7 +888,9 @@ type Step struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	State StepState              `protobuf:"varint,2,opt,name=state,proto3,enum=hpc.v1.StepState" json:"state,omitempty"`
 	// The cause if it failed, what it waits for, or a remark on a step that is done.
-	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Set while the outcome is for an earlier desired state.
+	Outdated      bool `protobuf:"varint,4,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -932,6 +946,13 @@ func (x *Step) GetDetail() string {
 	return ""
 }
 
+func (x *Step) GetOutdated() bool {
+	if x != nil {
+		return x.Outdated
+	}
+	return false
+}
+
 // Refusal is attached to an error, so that callers need not read its text.
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -981,7 +1002,7 @@ var File_hpc_v1_facts_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/facts.proto\x12\x06hpc.v1\"\x85\x03\n" +
+	"\x12hpc/v1/facts.proto\x12\x06hpc.v1\"\xe6\x03\n" +
 	"\aDesired\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x1f\n" +
@@ -996,19 +1017,21 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x05pools\x18\n" +
 	" \x03(\v2\f.hpc.v1.PoolR\x05pools\x12*\n" +
 	"\x05slurm\x18\v \x01(\v2\x14.hpc.v1.SlurmInstallR\x05slurm\x12\x1a\n" +
-	"\badmitted\x18\f \x01(\bR\badmitted\"4\n" +
+	"\badmitted\x18\f \x01(\bR\badmitted\x12\x1d\n" +
+	"\n" +
+	"admin_keys\x18\r \x03(\tR\tadminKeys\x12#\n" +
+	"\rpassword_hash\x18\x0e \x01(\tR\fpasswordHash\x12\x1b\n" +
+	"\tdata_disk\x18\x0f \x01(\tR\bdataDisk\"4\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"G\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"*\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\rR\x02id\x12\x1b\n" +
-	"\tlogin_key\x18\x03 \x01(\tR\bloginKey\"l\n" +
+	"\x02id\x18\x02 \x01(\rR\x02id\"X\n" +
 	"\x04Home\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.hpc.v1.HomeKindR\x04kind\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\x12\x12\n" +
-	"\x04disk\x18\x04 \x01(\tR\x04disk\"\x87\x01\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"\x87\x01\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12#\n" +
@@ -1034,11 +1057,12 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"Controller\x12*\n" +
 	"\x05slurm\x18\x01 \x01(\v2\x14.hpc.v1.SlurmInstallR\x05slurm\x12\"\n" +
 	"\x05pools\x18\x02 \x03(\v2\f.hpc.v1.PoolR\x05pools\x12\x1a\n" +
-	"\badmitted\x18\x03 \x01(\rR\badmitted\"[\n" +
+	"\badmitted\x18\x03 \x01(\rR\badmitted\"w\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x11.hpc.v1.StepStateR\x05state\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"1\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
+	"\boutdated\x18\x04 \x01(\bR\boutdated\"1\n" +
 	"\aRefusal\x12&\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x0e.hpc.v1.ReasonR\x06reason*f\n" +
 	"\bHomeKind\x12\x19\n" +
@@ -1052,7 +1076,7 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x12STEP_STATE_RUNNING\x10\x02\x12\x16\n" +
 	"\x12STEP_STATE_WAITING\x10\x03\x12\x15\n" +
 	"\x11STEP_STATE_FAILED\x10\x04\x12\x13\n" +
-	"\x0fSTEP_STATE_DONE\x10\x05*\x93\x03\n" +
+	"\x0fSTEP_STATE_DONE\x10\x05*\xb4\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REASON_TOKEN_UNKNOWN\x10\x01\x12\x16\n" +
@@ -1070,7 +1094,8 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x12REASON_BAD_REQUEST\x10\f\x12\x18\n" +
 	"\x14REASON_OUTDATED_FILE\x10\r\x12\x18\n" +
 	"\x14REASON_UNSAFE_CHANGE\x10\x0e\x12\x19\n" +
-	"\x15REASON_NOT_CONFIGURED\x10\x0fB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
+	"\x15REASON_NOT_CONFIGURED\x10\x0f\x12\x1f\n" +
+	"\x1bREASON_OUTDATED_CREDENTIALS\x10\x10B\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
 
 var (
 	file_hpc_v1_facts_proto_rawDescOnce sync.Once

@@ -249,7 +249,9 @@ type SyncRequest struct {
 	Measured   *Shape  `protobuf:"bytes,3,opt,name=measured,proto3" json:"measured,omitempty"`
 	Steps      []*Step `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
 	// From the head's agent only.
-	Controller    *Controller `protobuf:"bytes,5,opt,name=controller,proto3" json:"controller,omitempty"`
+	Controller *Controller `protobuf:"bytes,5,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The last generation that this stream has brought.
+	Generation    uint64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -319,6 +321,13 @@ func (x *SyncRequest) GetController() *Controller {
 	return nil
 }
 
+func (x *SyncRequest) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 type SyncResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
@@ -326,8 +335,10 @@ type SyncResponse struct {
 	Desired *Desired `protobuf:"bytes,2,opt,name=desired,proto3" json:"desired,omitempty"`
 	// The list of joined hosts continues with these, from position hosts_from.
 	// Nodes get none where Pool.addresses covers them.
-	HostsFrom     uint32  `protobuf:"varint,3,opt,name=hosts_from,json=hostsFrom,proto3" json:"hosts_from,omitempty"`
-	Hosts         []*Host `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	HostsFrom uint32  `protobuf:"varint,3,opt,name=hosts_from,json=hostsFrom,proto3" json:"hosts_from,omitempty"`
+	Hosts     []*Host `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Set with desired. It grows, so that the head can tell whether a report is about the newest.
+	Generation    uint64 `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,6 +399,13 @@ func (x *SyncResponse) GetHosts() []*Host {
 		return x.Hosts
 	}
 	return nil
+}
+
+func (x *SyncResponse) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 // JoinToken is the content of a token.
@@ -479,7 +497,7 @@ const file_hpc_v1_node_proto_rawDesc = "" +
 	"\tauthority\x18\x03 \x01(\fR\tauthority\"\x0e\n" +
 	"\fRenewRequest\"1\n" +
 	"\rRenewResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\fR\vcertificate\"\xcd\x01\n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate\"\xed\x01\n" +
 	"\vSyncRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1f\n" +
 	"\vknown_hosts\x18\x02 \x01(\rR\n" +
@@ -488,13 +506,19 @@ const file_hpc_v1_node_proto_rawDesc = "" +
 	"\x05steps\x18\x04 \x03(\v2\f.hpc.v1.StepR\x05steps\x122\n" +
 	"\n" +
 	"controller\x18\x05 \x01(\v2\x12.hpc.v1.ControllerR\n" +
-	"controller\"\xac\x01\n" +
+	"controller\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x06 \x01(\x04R\n" +
+	"generation\"\xcc\x01\n" +
 	"\fSyncResponse\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12)\n" +
 	"\adesired\x18\x02 \x01(\v2\x0f.hpc.v1.DesiredR\adesired\x12\x1d\n" +
 	"\n" +
 	"hosts_from\x18\x03 \x01(\rR\thostsFrom\x12\"\n" +
-	"\x05hosts\x18\x04 \x03(\v2\f.hpc.v1.HostR\x05hosts\"e\n" +
+	"\x05hosts\x18\x04 \x03(\v2\f.hpc.v1.HostR\x05hosts\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x05 \x01(\x04R\n" +
+	"generation\"e\n" +
 	"\tJoinToken\x12\x14\n" +
 	"\x05heads\x18\x01 \x03(\tR\x05heads\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x10\n" +

@@ -32,6 +32,7 @@ type Command struct {
 	//	*Command_AddToken
 	//	*Command_Join
 	//	*Command_Controller
+	//	*Command_SetCredentials
 	Change        isCommand_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -117,6 +118,15 @@ func (x *Command) GetController() *Controller {
 	return nil
 }
 
+func (x *Command) GetSetCredentials() *SetCredentialsRequest {
+	if x != nil {
+		if x, ok := x.Change.(*Command_SetCredentials); ok {
+			return x.SetCredentials
+		}
+	}
+	return nil
+}
+
 type isCommand_Change interface {
 	isCommand_Change()
 }
@@ -137,6 +147,10 @@ type Command_Controller struct {
 	Controller *Controller `protobuf:"bytes,5,opt,name=controller,proto3,oneof"`
 }
 
+type Command_SetCredentials struct {
+	SetCredentials *SetCredentialsRequest `protobuf:"bytes,6,opt,name=set_credentials,json=setCredentials,proto3,oneof"`
+}
+
 func (*Command_Configure) isCommand_Change() {}
 
 func (*Command_AddToken) isCommand_Change() {}
@@ -145,11 +159,13 @@ func (*Command_Join) isCommand_Change() {}
 
 func (*Command_Controller) isCommand_Change() {}
 
+func (*Command_SetCredentials) isCommand_Change() {}
+
 type ConfigureCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its seed has no enrolment key.
 	Request *ConfigureRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
-	// Used by the first command only.
+	// Used by the first command, and by one with a new enrolment key.
 	Keys          *Keys `protobuf:"bytes,2,opt,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -282,7 +298,9 @@ type Keys struct {
 	AuthorityKey []byte `protobuf:"bytes,2,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
 	Authority    []byte `protobuf:"bytes,3,opt,name=authority,proto3" json:"authority,omitempty"`
 	// Certificates that lead from the enrolment key to the authority.
-	Vouchers      [][]byte `protobuf:"bytes,4,rep,name=vouchers,proto3" json:"vouchers,omitempty"`
+	Vouchers [][]byte `protobuf:"bytes,4,rep,name=vouchers,proto3" json:"vouchers,omitempty"`
+	// The public half of that key.
+	EnrolmentKey  []byte `protobuf:"bytes,5,opt,name=enrolment_key,json=enrolmentKey,proto3" json:"enrolment_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +363,13 @@ func (x *Keys) GetVouchers() [][]byte {
 	return nil
 }
 
+func (x *Keys) GetEnrolmentKey() []byte {
+	if x != nil {
+		return x.EnrolmentKey
+	}
+	return nil
+}
+
 type ClusterRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Revision      uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -353,7 +378,9 @@ type ClusterRecord struct {
 	Keys          *Keys                  `protobuf:"bytes,4,opt,name=keys,proto3" json:"keys,omitempty"`
 	Users         []*User                `protobuf:"bytes,5,rep,name=users,proto3" json:"users,omitempty"`
 	Pools         []*Pool                `protobuf:"bytes,6,rep,name=pools,proto3" json:"pools,omitempty"`
-	HomeDisk      string                 `protobuf:"bytes,7,opt,name=home_disk,json=homeDisk,proto3" json:"home_disk,omitempty"`
+	DataDisk      string                 `protobuf:"bytes,7,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
+	VaultLogin    *VaultLogin            `protobuf:"bytes,8,opt,name=vault_login,json=vaultLogin,proto3" json:"vault_login,omitempty"`
+	SshPort       uint32                 `protobuf:"varint,9,opt,name=ssh_port,json=sshPort,proto3" json:"ssh_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -430,11 +457,25 @@ func (x *ClusterRecord) GetPools() []*Pool {
 	return nil
 }
 
-func (x *ClusterRecord) GetHomeDisk() string {
+func (x *ClusterRecord) GetDataDisk() string {
 	if x != nil {
-		return x.HomeDisk
+		return x.DataDisk
 	}
 	return ""
+}
+
+func (x *ClusterRecord) GetVaultLogin() *VaultLogin {
+	if x != nil {
+		return x.VaultLogin
+	}
+	return nil
+}
+
+func (x *ClusterRecord) GetSshPort() uint32 {
+	if x != nil {
+		return x.SshPort
+	}
+	return 0
 }
 
 // NodeRecord is one line of the ledger.
@@ -444,9 +485,11 @@ type NodeRecord struct {
 	// Counts the machines that have had this name. Zero until the first has joined.
 	Incarnation uint32 `protobuf:"varint,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// The place in the order of joining, from 1.
-	Sequence      uint32 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	PublicKey     []byte `protobuf:"bytes,4,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
-	SshHostKey    string `protobuf:"bytes,5,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
+	Sequence   uint32 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	PublicKey  []byte `protobuf:"bytes,4,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	SshHostKey string `protobuf:"bytes,5,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
+	// Of a planned node.
+	TokenHash     []byte `protobuf:"bytes,6,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -514,6 +557,13 @@ func (x *NodeRecord) GetSshHostKey() string {
 		return x.SshHostKey
 	}
 	return ""
+}
+
+func (x *NodeRecord) GetTokenHash() []byte {
+	if x != nil {
+		return x.TokenHash
+	}
+	return nil
 }
 
 type TokenRecord struct {
@@ -747,7 +797,7 @@ var File_hpc_v1_state_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/state.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/admin.proto\x1a\x12hpc/v1/facts.proto\"\x92\x02\n" +
+	"\x12hpc/v1/state.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/admin.proto\x1a\x12hpc/v1/facts.proto\"\xdc\x02\n" +
 	"\aCommand\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x128\n" +
 	"\tconfigure\x18\x02 \x01(\v2\x18.hpc.v1.ConfigureCommandH\x00R\tconfigure\x122\n" +
@@ -755,7 +805,8 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\x04join\x18\x04 \x01(\v2\x13.hpc.v1.JoinCommandH\x00R\x04join\x124\n" +
 	"\n" +
 	"controller\x18\x05 \x01(\v2\x12.hpc.v1.ControllerH\x00R\n" +
-	"controllerB\b\n" +
+	"controller\x12H\n" +
+	"\x0fset_credentials\x18\x06 \x01(\v2\x1d.hpc.v1.SetCredentialsRequestH\x00R\x0esetCredentialsB\b\n" +
 	"\x06change\"h\n" +
 	"\x10ConfigureCommand\x122\n" +
 	"\arequest\x18\x01 \x01(\v2\x18.hpc.v1.ConfigureRequestR\arequest\x12 \n" +
@@ -768,12 +819,13 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12)\n" +
 	"\bmeasured\x18\x04 \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x12 \n" +
 	"\fssh_host_key\x18\x05 \x01(\tR\n" +
-	"sshHostKey\"{\n" +
+	"sshHostKey\"\xa0\x01\n" +
 	"\x04Keys\x12\x14\n" +
 	"\x05munge\x18\x01 \x01(\fR\x05munge\x12#\n" +
 	"\rauthority_key\x18\x02 \x01(\fR\fauthorityKey\x12\x1c\n" +
 	"\tauthority\x18\x03 \x01(\fR\tauthority\x12\x1a\n" +
-	"\bvouchers\x18\x04 \x03(\fR\bvouchers\"\xe7\x01\n" +
+	"\bvouchers\x18\x04 \x03(\fR\bvouchers\x12#\n" +
+	"\renrolment_key\x18\x05 \x01(\fR\fenrolmentKey\"\xb7\x02\n" +
 	"\rClusterRecord\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x1f\n" +
@@ -782,7 +834,10 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\x04keys\x18\x04 \x01(\v2\f.hpc.v1.KeysR\x04keys\x12\"\n" +
 	"\x05users\x18\x05 \x03(\v2\f.hpc.v1.UserR\x05users\x12\"\n" +
 	"\x05pools\x18\x06 \x03(\v2\f.hpc.v1.PoolR\x05pools\x12\x1b\n" +
-	"\thome_disk\x18\a \x01(\tR\bhomeDisk\"\xad\x01\n" +
+	"\tdata_disk\x18\a \x01(\tR\bdataDisk\x123\n" +
+	"\vvault_login\x18\b \x01(\v2\x12.hpc.v1.VaultLoginR\n" +
+	"vaultLogin\x12\x19\n" +
+	"\bssh_port\x18\t \x01(\rR\asshPort\"\xcc\x01\n" +
 	"\n" +
 	"NodeRecord\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12 \n" +
@@ -791,7 +846,9 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"public_key\x18\x04 \x01(\fR\tpublicKey\x12 \n" +
 	"\fssh_host_key\x18\x05 \x01(\tR\n" +
-	"sshHostKey\"\x7f\n" +
+	"sshHostKey\x12\x1d\n" +
+	"\n" +
+	"token_hash\x18\x06 \x01(\fR\ttokenHash\"\x7f\n" +
 	"\vTokenRecord\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x12\n" +
@@ -835,12 +892,14 @@ var file_hpc_v1_state_proto_goTypes = []any{
 	(*SavedDesired)(nil),          // 8: hpc.v1.SavedDesired
 	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 	(*Controller)(nil),            // 10: hpc.v1.Controller
-	(*ConfigureRequest)(nil),      // 11: hpc.v1.ConfigureRequest
-	(*Shape)(nil),                 // 12: hpc.v1.Shape
-	(*User)(nil),                  // 13: hpc.v1.User
-	(*Pool)(nil),                  // 14: hpc.v1.Pool
-	(*Host)(nil),                  // 15: hpc.v1.Host
-	(*Desired)(nil),               // 16: hpc.v1.Desired
+	(*SetCredentialsRequest)(nil), // 11: hpc.v1.SetCredentialsRequest
+	(*ConfigureRequest)(nil),      // 12: hpc.v1.ConfigureRequest
+	(*Shape)(nil),                 // 13: hpc.v1.Shape
+	(*User)(nil),                  // 14: hpc.v1.User
+	(*Pool)(nil),                  // 15: hpc.v1.Pool
+	(*VaultLogin)(nil),            // 16: hpc.v1.VaultLogin
+	(*Host)(nil),                  // 17: hpc.v1.Host
+	(*Desired)(nil),               // 18: hpc.v1.Desired
 }
 var file_hpc_v1_state_proto_depIdxs = []int32{
 	9,  // 0: hpc.v1.Command.time:type_name -> google.protobuf.Timestamp
@@ -848,20 +907,22 @@ var file_hpc_v1_state_proto_depIdxs = []int32{
 	6,  // 2: hpc.v1.Command.add_token:type_name -> hpc.v1.TokenRecord
 	2,  // 3: hpc.v1.Command.join:type_name -> hpc.v1.JoinCommand
 	10, // 4: hpc.v1.Command.controller:type_name -> hpc.v1.Controller
-	11, // 5: hpc.v1.ConfigureCommand.request:type_name -> hpc.v1.ConfigureRequest
-	3,  // 6: hpc.v1.ConfigureCommand.keys:type_name -> hpc.v1.Keys
-	12, // 7: hpc.v1.JoinCommand.measured:type_name -> hpc.v1.Shape
-	3,  // 8: hpc.v1.ClusterRecord.keys:type_name -> hpc.v1.Keys
-	13, // 9: hpc.v1.ClusterRecord.users:type_name -> hpc.v1.User
-	14, // 10: hpc.v1.ClusterRecord.pools:type_name -> hpc.v1.Pool
-	15, // 11: hpc.v1.NodeRecord.host:type_name -> hpc.v1.Host
-	9,  // 12: hpc.v1.TokenRecord.expires:type_name -> google.protobuf.Timestamp
-	16, // 13: hpc.v1.SavedDesired.desired:type_name -> hpc.v1.Desired
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 5: hpc.v1.Command.set_credentials:type_name -> hpc.v1.SetCredentialsRequest
+	12, // 6: hpc.v1.ConfigureCommand.request:type_name -> hpc.v1.ConfigureRequest
+	3,  // 7: hpc.v1.ConfigureCommand.keys:type_name -> hpc.v1.Keys
+	13, // 8: hpc.v1.JoinCommand.measured:type_name -> hpc.v1.Shape
+	3,  // 9: hpc.v1.ClusterRecord.keys:type_name -> hpc.v1.Keys
+	14, // 10: hpc.v1.ClusterRecord.users:type_name -> hpc.v1.User
+	15, // 11: hpc.v1.ClusterRecord.pools:type_name -> hpc.v1.Pool
+	16, // 12: hpc.v1.ClusterRecord.vault_login:type_name -> hpc.v1.VaultLogin
+	17, // 13: hpc.v1.NodeRecord.host:type_name -> hpc.v1.Host
+	9,  // 14: hpc.v1.TokenRecord.expires:type_name -> google.protobuf.Timestamp
+	18, // 15: hpc.v1.SavedDesired.desired:type_name -> hpc.v1.Desired
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_state_proto_init() }
@@ -876,6 +937,7 @@ func file_hpc_v1_state_proto_init() {
 		(*Command_AddToken)(nil),
 		(*Command_Join)(nil),
 		(*Command_Controller)(nil),
+		(*Command_SetCredentials)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -46,7 +46,7 @@ func Summarize(steps []*Step) (state MemberState, reason string) {
 	var waiting *Step
 	done := len(steps) > 0
 	for _, step := range steps {
-		done = done && step.GetState() == StepState_STEP_STATE_DONE
+		done = done && step.GetState() == StepState_STEP_STATE_DONE && !step.GetOutdated()
 		switch {
 		case step.GetState() == StepState_STEP_STATE_FAILED:
 			return MemberState_MEMBER_STATE_FAILED, step.GetName() + ": " + step.GetDetail()

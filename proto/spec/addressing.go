@@ -51,7 +51,8 @@ func (c *Cluster) room() int {
 	return min(MaxNodes, 1<<(32-c.Network.CIDR.Bits())-taken)
 }
 
-// PlanAddresses gives every node an address. Those in known keep theirs; new nodes take the lowest that are free.
+// PlanAddresses gives every node an address. Those in known keep theirs, and new nodes take the lowest that are free.
+// Nodes that are leaving may still hold theirs, which are given out only if the network has no others.
 func (c *Cluster) PlanAddresses(known map[string]netip.Addr) map[string]netip.Addr {
 	plan, used := map[string]netip.Addr{}, map[netip.Addr]bool{}
 	var fresh []string
@@ -63,6 +64,11 @@ func (c *Cluster) PlanAddresses(known map[string]netip.Addr) map[string]netip.Ad
 			} else {
 				fresh = append(fresh, name)
 			}
+		}
+	}
+	if len(known)+len(fresh) <= c.room() {
+		for _, address := range known {
+			used[address] = true
 		}
 	}
 	next := AddressAfter(c.Network.CIDR.Addr(), firstNodeHost)

@@ -14,6 +14,9 @@ const (
 	MaxNodes = 20000
 	MaxPools = 100
 	MaxUsers = 10000
+	// These two go into the head's user-data, which is small.
+	MaxAdmins     = 32
+	MaxAllowedIPs = 100
 )
 
 // AdminUser is the management account on machines that hpcagent makes.
@@ -51,8 +54,12 @@ func (c *Cluster) check(r *report) {
 	c.checkProvider(r)
 	c.checkNetwork(r)
 	c.checkPools(r)
+	checkPositive(r, "head.disk_gb", c.Head.DiskGB)
+	checkPositive(r, "storage.data_gb", c.Storage.DataGB)
 	c.checkHome(r)
 	c.checkUsers(r)
+	c.checkAdmins(r)
+	c.checkVault(r)
 }
 
 func checkLabel(r *report, field, name string) {
@@ -72,33 +79,6 @@ func checkURL(r *report, field, text string, schemes ...string) {
 		r.add(field, "expected a URL that starts with %s://", strings.Join(schemes, ":// or "))
 	case parsed.User != nil:
 		r.add(field, "must not hold a password, as every user of the cluster could read it")
-	}
-}
-
-func (c *Cluster) checkProvider(r *report) {
-	switch c.Provider.Type {
-	case ProviderLocal:
-		c.checkLocal(r)
-	case ProviderNone:
-		c.checkOnlyFor(r, "providers that make machines", "image", "provider.binary_url")
-	case "":
-		r.add("provider.type", "is missing; use local for VMs on this machine, or none for machines that you already have")
-	default:
-		r.add("provider.type", "%+q is not a provider in this version; %s",
-			shorten(string(c.Provider.Type)), suggest(string(c.Provider.Type), Providers()))
-		return
-	}
-	if c.Provider.Type == ProviderNone {
-		c.checkOnlyFor(r, "provider local", "provider.egress", "provider.package_proxy")
-	}
-	checkURL(r, "provider.binary_url", c.Provider.BinaryURL, "https", "http")
-}
-
-func (c *Cluster) checkOnlyFor(r *report, who string, fields ...string) {
-	for _, field := range fields {
-		if r.written(field) {
-			r.add(field, "has no effect with provider %s; it is for %s", c.Provider.Type, who)
-		}
 	}
 }
 
@@ -137,6 +117,7 @@ func (c *Cluster) checkPools(r *report) {
 		}
 		checkPositive(r, field+"count", pool.Count)
 		checkPositive(r, field+"cpus", pool.CPUs)
+		checkPositive(r, field+"disk_gb", pool.DiskGB)
 		checkPositive(r, field+"memory_mib", pool.MemoryMiB)
 
 		before := total

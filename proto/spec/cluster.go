@@ -12,12 +12,14 @@ type Cluster struct {
 	Version  int      `json:"version" jsonschema:"required,enum=1" help:"The format of this file."`
 	Name     string   `json:"name" help:"The cluster's name. Default: hpc."`
 	Provider Provider `json:"provider" jsonschema:"required" help:"Where the machines come from."`
-	Image    string   `json:"image" help:"What the machines boot. For local: debian-13 (default), debian-12, or the path or https URL of a cloud image."`
+	Image    string   `json:"image" help:"What the machines boot. For local: debian-13 (default), debian-12, or the path or https URL of a cloud image. On a cloud, an image's name."`
 	Network  Network  `json:"network" help:"The private network of the cluster."`
 	Head     Head     `json:"head" help:"The machine that runs the controller and takes logins."`
 	Pools    []Pool   `json:"pools" help:"Groups of like nodes, each a Slurm partition. The first is the default."`
 	Storage  Storage  `json:"storage" help:"Shared filesystems."`
 	Users    []User   `json:"users" help:"Ordinary accounts, the same on every machine. Default: hpcuser."`
+	Admins   []Admin  `json:"admins" help:"Who else may manage the cluster, each with an SSH key."`
+	Vault    *Vault   `json:"vault" help:"Where the password and the management key are kept. Default: in private files."`
 }
 
 // ProviderType names a source of machines.
@@ -25,27 +27,60 @@ type ProviderType string
 
 // The providers.
 const (
-	ProviderNone  ProviderType = "none"
-	ProviderLocal ProviderType = "local"
+	ProviderNone      ProviderType = "none"
+	ProviderLocal     ProviderType = "local"
+	ProviderOVH       ProviderType = "ovh"
+	ProviderOpenStack ProviderType = "openstack"
+	ProviderTerraform ProviderType = "terraform"
 )
 
 // Provider says where the machines come from.
 type Provider struct {
-	Type         ProviderType `json:"type" jsonschema:"required,enum=none,enum=local" help:"local for QEMU VMs, none for machines that you already have."`
+	Type         ProviderType `json:"type" jsonschema:"required,enum=none,enum=local,enum=ovh,enum=openstack,enum=terraform" help:"A cloud, terraform for a module of your own, local for QEMU VMs, or none for machines that you already have."`
 	Egress       *bool        `json:"egress" help:"local: whether the guests can reach the outside. Default: true."`
 	PackageProxy string       `json:"package_proxy" help:"local: an HTTP proxy for apt and dnf, reachable even with egress off."`
 	BinaryURL    string       `json:"binary_url" help:"Where new nodes fetch hpcagent. Default: from the head."`
+
+	Region          string `json:"region" help:"ovh, openstack: the region, such as GRA11. Default for openstack: OS_REGION_NAME."`
+	Project         string `json:"project" help:"ovh: the id of the Public Cloud project."`
+	VLAN            *int   `json:"vlan_id" jsonschema:"minimum=0,maximum=4000" help:"ovh: a vRack VLAN that the project does not use yet."`
+	Gateway         string `json:"gateway" help:"ovh: the size of the managed gateway. Default: s."`
+	ExternalNetwork string `json:"external_network" help:"openstack: the network of the floating IP. Default: the only external one."`
+
+	Module       string   `json:"module" help:"terraform: the module's source, such as ./my-cloud or a git URL."`
+	Settings     Values   `json:"settings" help:"terraform: further inputs of the module."`
+	HeadFirewall bool     `json:"head_firewall" help:"terraform: whether the head must firewall itself, as the platform cannot. Default: false."`
+	Backend      *Backend `json:"backend" help:"Where Terraform keeps its state. Default: on this machine, with a copy on the head."`
 }
+
+// Backend is a Terraform backend.
+type Backend struct {
+	Type     string `json:"type" jsonschema:"required" help:"Such as s3, pg or http."`
+	Settings Values `json:"settings" help:"The backend's settings. Its credentials come from the environment."`
+}
+
+// Values are settings that are passed on to Terraform, with the types that YAML gives them.
+type Values map[string]any
 
 // Network is the private network of the cluster.
 type Network struct {
 	// CIDR is the zero Prefix where provider none leaves it to be found on the head.
-	CIDR netip.Prefix `json:"cidr" help:"An IPv4 network. Default: 192.168.100.0/24, or for provider none the head's private network."`
+	CIDR       netip.Prefix   `json:"cidr" help:"An IPv4 network. Default: 192.168.100.0/24, or for provider none the head's private network."`
+	AllowedIPs []AddressRange `json:"allowed_ips" help:"Clouds: the public addresses or networks from which the head takes SSH."`
+	Subnet     string         `json:"subnet" help:"openstack: the name or id of an existing subnet to use. Its range must be cidr."`
+	DNS        []Address      `json:"dns" help:"ovh, openstack: name servers for a new network. Default: the cloud's."`
 }
+
+// AddressRange is an IPv4 network in CIDR form. The file may write one address without a length.
+type AddressRange string
+
+// Address is an IPv4 address.
+type Address string
 
 // Head describes the head machine.
 type Head struct {
 	Flavor string `json:"flavor" help:"The size of the machine. For local, such as 2cpu-2gb (default)."`
+	DiskGB *int   `json:"disk_gb" jsonschema:"minimum=1" help:"openstack, terraform: boot from a volume of this size. Default: the flavor's disk."`
 }
 
 // Pool is a group of like nodes and a Slurm partition.
@@ -55,11 +90,13 @@ type Pool struct {
 	Flavor    string `json:"flavor" help:"The size of each node. For local, such as 2cpu-2gb (default)."`
 	CPUs      *int   `json:"cpus" jsonschema:"minimum=1" help:"Hardware threads that jobs may use on each node. Default: all."`
 	MemoryMiB *int   `json:"memory_mib" jsonschema:"minimum=1" help:"Memory that jobs may use on each node. Default: what is measured, less a margin."`
+	DiskGB    *int   `json:"disk_gb" jsonschema:"minimum=1" help:"openstack, terraform: boot from a volume of this size. Default: the flavor's disk."`
 }
 
 // Storage lists the shared filesystems.
 type Storage struct {
-	Home Home `json:"home" help:"nfs (from the head, default), none, or an external NFS server and path."`
+	Home   Home `json:"home" help:"nfs (from the head, default), none, or an external NFS server and path."`
+	DataGB *int `json:"data_gb" jsonschema:"minimum=1" help:"The size of the volume that outlives the head, with the homes and the head's state. Default: 100."`
 }
 
 // HomeSource says who serves /home.
@@ -84,8 +121,27 @@ type User struct {
 	Name string `json:"name" jsonschema:"required" help:"The login name."`
 }
 
-// Provisioned reports whether hpcagent makes the machines and their network.
+// Admin is someone who may manage the cluster.
+type Admin struct {
+	Name string `json:"name" jsonschema:"required" help:"What the audit log calls them."`
+	Key  string `json:"key" jsonschema:"required" help:"Their public SSH key: the line in a .pub file."`
+}
+
+// Provisioned reports whether hpcagent makes the machines.
 func (c *Cluster) Provisioned() bool { return c.Provider.Type != ProviderNone }
+
+// OnCloud reports whether Terraform makes the machines.
+func (c *Cluster) OnCloud() bool { return c.Provisioned() && c.Provider.Type != ProviderLocal }
+
+// OwnsNetwork reports whether the network is known to hold only the cluster's machines.
+func (c *Cluster) OwnsNetwork() bool {
+	return c.Provisioned() && c.Provider.Type != ProviderTerraform && c.Network.Subnet == ""
+}
+
+// HeadFirewallsItself reports whether the platform cannot keep strangers from the head.
+func (c *Cluster) HeadFirewallsItself() bool {
+	return c.Provider.Type == ProviderOVH || c.Provider.HeadFirewall
+}
 
 // Pool returns the pool of that name, or nil.
 func (c *Cluster) Pool(name string) *Pool {

@@ -30,13 +30,15 @@ func (d *decoder) value(node *yaml.Node, target reflect.Value, field string) {
 		target = target.Elem()
 	}
 	isPrefix, isHome := target.Type() == reflect.TypeFor[netip.Prefix](), target.Type() == reflect.TypeFor[Home]()
-	isSection := target.Kind() == reflect.Slice || target.Kind() == reflect.Struct && !isPrefix && !isHome
+	isSection := target.Kind() == reflect.Slice || target.Kind() == reflect.Map || target.Kind() == reflect.Struct && !isPrefix && !isHome
 	switch {
 	case isNull(node) && isSection:
 	case isNull(node):
 		d.report.add(field, "has no value; give it one, or remove the key for the default")
 	case target.Kind() == reflect.Slice:
 		d.list(node, target, field)
+	case target.Kind() == reflect.Map:
+		target.Set(reflect.ValueOf(Values(d.freeMapping(node, field, 0))))
 	case isSection || isHome && node.Kind != yaml.ScalarNode:
 		d.mapping(node, target, field)
 	case node.Kind != yaml.ScalarNode:
@@ -64,7 +66,8 @@ func (d *decoder) list(node *yaml.Node, target reflect.Value, field string) {
 		d.report.add(field, "expected a list: start each entry with '- '")
 		return
 	}
-	if len(node.Content) == 0 {
+	// Revoking the last admin leaves an empty list, which means what it says.
+	if len(node.Content) == 0 && field != "admins" {
 		d.report.add(field, "the list is empty; add an entry, or leave the key out for the default")
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))

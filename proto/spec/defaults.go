@@ -6,7 +6,9 @@ import "net/netip"
 const DefaultName = "hpc"
 
 const (
-	defaultCount = 2
+	defaultCount     = 2
+	defaultDataGB    = 100
+	defaultOVHFlavor = "b3-8"
 	// Room that is not used costs nothing, and running out of it stops a join.
 	defaultRoom = 100
 )
@@ -18,9 +20,18 @@ func (c *Cluster) fillDefaults() {
 		setIfZero(&c.Image, "debian-13")
 		setIfZero(&c.Provider.Egress, new(true))
 	}
+	if c.Provider.Type == ProviderOVH {
+		setIfZero(&c.Image, "Debian 13")
+		setIfZero(&c.Provider.Gateway, "s")
+		setIfZero(&c.Head.Flavor, defaultOVHFlavor)
+	}
+	if c.Vault != nil {
+		c.Vault.fillDefaults(c.Name)
+	}
 	count := defaultCount
 	if c.Provisioned() {
 		setIfZero(&c.Network.CIDR, netip.MustParsePrefix("192.168.100.0/24"))
+		setIfZero(&c.Storage.DataGB, new(defaultDataGB))
 	} else {
 		count = max(1, min(defaultRoom, c.room()/max(1, len(c.Pools))))
 	}
@@ -30,6 +41,9 @@ func (c *Cluster) fillDefaults() {
 	for i := range c.Pools {
 		setIfZero(&c.Pools[i].Name, "compute")
 		setIfZero(&c.Pools[i].Count, new(count))
+		if c.Provider.Type == ProviderOVH {
+			setIfZero(&c.Pools[i].Flavor, defaultOVHFlavor)
+		}
 	}
 	if len(c.Users) == 0 {
 		c.Users = []User{{Name: "hpcuser"}}

@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 		Provider: spec.Provider{Type: spec.ProviderLocal, Egress: new(true)},
 		Network:  spec.Network{CIDR: netip.MustParsePrefix("192.168.100.0/24")},
 		Pools:    []spec.Pool{{Name: "compute", Count: new(2)}},
-		Storage:  spec.Storage{Home: spec.Home{Source: spec.HomeFromHead}},
+		Storage:  spec.Storage{Home: spec.Home{Source: spec.HomeFromHead}, DataGB: new(100)},
 		Users:    []spec.User{{Name: "hpcuser"}},
 	}, parse(t, local))
 	assert.False(t, parse(t, none).Network.CIDR.IsValid(), "found on the head")

@@ -27,14 +27,21 @@ func setScalar(target reflect.Value, text string) error {
 		}
 		*field = truth
 	case *netip.Prefix:
-		prefix, err := netip.ParsePrefix(text)
-		if err != nil || !prefix.Addr().Is4() {
-			return fmt.Errorf("expected an IPv4 network such as 192.168.100.0/24, not %+q", shorten(text))
-		}
-		if prefix != prefix.Masked() {
-			return fmt.Errorf("%s is an address inside a network; did you mean %s?", prefix, prefix.Masked())
-		}
+		prefix, err := parseNetwork(text, "an IPv4 network such as 192.168.100.0/24")
 		*field = prefix
+		return err
+	case *AddressRange:
+		if address, err := netip.ParseAddr(text); err == nil && address.Is4() {
+			text += "/32"
+		}
+		prefix, err := parseNetwork(text, "an IPv4 address or network such as 203.0.113.7 or 203.0.113.0/24")
+		*field = AddressRange(prefix.String())
+		return err
+	case *Address:
+		if address, err := netip.ParseAddr(text); err != nil || !address.Is4() {
+			return fmt.Errorf("expected an IPv4 address, not %+q", shorten(text))
+		}
+		*field = Address(text)
 	case *Home:
 		if field.Source = HomeSource(word); field.Source != HomeFromHead && field.Source != HomeNone {
 			return fmt.Errorf("expected nfs, none or {server: ..., path: ...}, not %+q", shorten(text))
@@ -45,4 +52,15 @@ func setScalar(target reflect.Value, text string) error {
 		target.SetString(text)
 	}
 	return nil
+}
+
+func parseNetwork(text, expected string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || !prefix.Addr().Is4() {
+		return netip.Prefix{}, fmt.Errorf("expected %s, not %+q", expected, shorten(text))
+	}
+	if prefix != prefix.Masked() {
+		return netip.Prefix{}, fmt.Errorf("%s is an address inside a network; did you mean %s?", prefix, prefix.Masked())
+	}
+	return prefix, nil
 }

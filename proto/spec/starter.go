@@ -10,7 +10,9 @@ import (
 var starters embed.FS
 
 // Providers lists the values of provider.type.
-func Providers() []string { return []string{string(ProviderLocal), string(ProviderNone)} }
+func Providers() []string {
+	return []string{string(ProviderLocal), string(ProviderNone), string(ProviderOVH), string(ProviderOpenStack), string(ProviderTerraform)}
+}
 
 // Starter returns a short, commented cluster file for a provider.
 func Starter(provider string) ([]byte, error) {

@@ -70,6 +70,7 @@ func NewKeys(enrolmentKey []byte, now time.Time) (*hpcv1.Keys, error) {
 	}
 	voucher, err := enrolment.sign(authorityTemplate(authority.Certificate.Subject.CommonName, now), KeyOf(authority.Certificate))
 	keys.Vouchers = [][]byte{voucher, enrolment.Certificate.Raw}
+	keys.EnrolmentKey = PublicKey(enrolmentKey)
 	return keys, err
 }
 
