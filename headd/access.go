@@ -31,12 +31,16 @@ const (
 
 // access says who may call what. A method that is missing here is refused to all.
 var access = map[string][]role{
-	hpcv1.NodeService_Join_FullMethodName:         {stranger, lapsedNode, certifiedNode},
-	hpcv1.NodeService_Renew_FullMethodName:        {lapsedNode, certifiedNode},
-	hpcv1.NodeService_Sync_FullMethodName:         {certifiedNode, localRoot},
-	hpcv1.AdminService_Configure_FullMethodName:   {localRoot},
-	hpcv1.AdminService_CreateToken_FullMethodName: {localRoot},
-	hpcv1.AdminService_WatchStatus_FullMethodName: {localRoot},
+	hpcv1.NodeService_Join_FullMethodName:            {stranger, lapsedNode, certifiedNode},
+	hpcv1.NodeService_Renew_FullMethodName:           {lapsedNode, certifiedNode},
+	hpcv1.NodeService_Sync_FullMethodName:            {certifiedNode, localRoot},
+	hpcv1.AdminService_Configure_FullMethodName:      {localRoot},
+	hpcv1.AdminService_CreateToken_FullMethodName:    {localRoot},
+	hpcv1.AdminService_WatchStatus_FullMethodName:    {localRoot},
+	hpcv1.AdminService_GetCredentials_FullMethodName: {localRoot},
+	hpcv1.AdminService_SetCredentials_FullMethodName: {localRoot},
+	hpcv1.AdminService_Rotate_FullMethodName:         {localRoot},
+	hpcv1.AdminService_ReadAudit_FullMethodName:      {localRoot},
 }
 
 // caller is who made a call. On the admin socket it has only a role.

@@ -2,6 +2,7 @@ package headd
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,7 +24,10 @@ type adminService struct {
 	*Daemon
 }
 
-func (s adminService) Configure(_ context.Context, request *hpcv1.ConfigureRequest) (*hpcv1.ConfigureResponse, error) {
+func (s adminService) Configure(ctx context.Context, request *hpcv1.ConfigureRequest) (*hpcv1.ConfigureResponse, error) {
+	if err := s.checkVault(ctx, request); err != nil {
+		return nil, err
+	}
 	now := time.Now()
 	keys, err := trust.NewKeys(request.GetSeed().GetEnrolmentKey(), now)
 	if err != nil {
@@ -37,7 +41,21 @@ func (s adminService) Configure(_ context.Context, request *hpcv1.ConfigureReque
 		return nil, err
 	}
 	s.published.publish(s.store)
-	return &hpcv1.ConfigureResponse{Revision: s.published.current().cluster.GetRevision()}, s.listenToNodes()
+	if err := s.listenToNodes(); err != nil {
+		return nil, err
+	}
+	pin := s.authority.Load().Pin()
+	response := &hpcv1.ConfigureResponse{Revision: s.published.current().cluster.GetRevision(), Pin: pin[:]}
+	if request.GetSeed() == nil {
+		response.PasswordPlace, err = s.establishCredentials(ctx, request)
+	}
+	return response, err
+}
+
+func (s adminService) ReadAudit(context.Context, *hpcv1.ReadAuditRequest) (*hpcv1.ReadAuditResponse, error) {
+	response := &hpcv1.ReadAuditResponse{}
+	s.store.View(func(state *store.State) { response.Records = state.Audit })
+	return response, nil
 }
 
 func (s adminService) CreateToken(_ context.Context, request *hpcv1.CreateTokenRequest) (*hpcv1.CreateTokenResponse, error) {
@@ -77,7 +95,11 @@ func (s adminService) WatchStatus(_ *hpcv1.WatchStatusRequest, stream hpcv1.Admi
 
 func (s adminService) status(view *view) *hpcv1.Status {
 	head := &hpcv1.Member{Host: view.headHost()}
-	s.roster.describe(head, true)
+	s.roster.describe(head, nil, view.generation(nil))
+	// Jobs do not need Vault, so trouble with it is a remark and leaves the head ready.
+	if trouble := s.vaultTrouble.Load(); trouble != nil {
+		head.Steps = append(slices.Clip(head.GetSteps()), &hpcv1.Step{Name: "vault", State: hpcv1.StepState_STEP_STATE_DONE, Detail: *trouble})
+	}
 	status := &hpcv1.Status{
 		Cluster: view.file.Name, Revision: view.cluster.GetRevision(), Members: []*hpcv1.Member{head},
 		FirstUser: view.file.Users[0].Name, Home: view.home().GetKind(),
@@ -90,7 +112,7 @@ func (s adminService) status(view *view) *hpcv1.Status {
 					break
 				}
 				member := &hpcv1.Member{Host: node.GetHost(), Pool: pool.GetName(), Declared: pool.GetShape(), SshHostKey: node.GetSshHostKey()}
-				s.roster.describe(member, node.GetSequence() > 0)
+				s.roster.describe(member, node, view.generation(node))
 				status.Members = append(status.Members, member)
 			}
 		}

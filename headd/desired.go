@@ -16,19 +16,31 @@ func (v *view) admits(node *hpcv1.NodeRecord) bool {
 // desired is what a node should be, or the head if node is nil.
 func (v *view) desired(node *hpcv1.NodeRecord) *hpcv1.Desired {
 	desired := &hpcv1.Desired{
-		Cluster: v.file.Name, Network: v.head.Masked().String(), OwnNetwork: v.file.Provisioned(),
+		Cluster: v.file.Name, Network: v.head.Masked().String(), OwnNetwork: v.file.OwnsNetwork(),
 		Self: v.headHost(), Head: v.headHost(),
 		MungeKey: v.cluster.GetKeys().GetMunge(), Users: v.cluster.GetUsers(), Home: v.home(),
 		Pools: v.cluster.GetPools(),
 	}
+	// Nodes that the admin already had keep their own ways in.
+	if node == nil || v.file.Provisioned() {
+		desired.AdminKeys = append(v.file.AdminKeys(), v.credentials.GetManagementKeys()...)
+	}
 	if node == nil {
-		desired.Home.Disk = v.cluster.GetHomeDisk()
+		desired.DataDisk, desired.PasswordHash = v.cluster.GetDataDisk(), v.credentials.GetPasswordHash()
 		return desired
 	}
 	desired.Self = node.GetHost()
 	desired.Pool, _ = spec.SplitNodeName(node.GetHost().GetName())
 	desired.Pools, desired.Slurm, desired.Admitted = v.controller.GetPools(), v.controller.GetSlurm(), v.admits(node)
 	return desired
+}
+
+// generation counts the changes to a node's desired state, or to the head's if node is nil.
+func (v *view) generation(node *hpcv1.NodeRecord) uint64 {
+	if node == nil {
+		return v.facts + v.credentials.GetRevision()
+	}
+	return v.facts
 }
 
 func (v *view) home() *hpcv1.Home {
@@ -45,10 +57,11 @@ func (v *view) home() *hpcv1.Home {
 // feed remembers what one stream has been sent.
 type feed struct {
 	// Nil for the head.
-	node     *hpcv1.NodeRecord
-	facts    uint64
-	admitted bool
-	hosts    int
+	node       *hpcv1.NodeRecord
+	generation uint64
+	epoch      int
+	admitted   bool
+	hosts      int
 }
 
 // next returns what the agent lacks, which may be nothing.
@@ -57,8 +70,9 @@ func (f *feed) next(v *view) *hpcv1.SyncResponse {
 	if v.cluster == nil {
 		return response
 	}
-	if admitted := v.admits(f.node); f.facts != v.facts || f.admitted != admitted {
-		response.Desired, f.facts, f.admitted = v.desired(f.node), v.facts, admitted
+	if admitted := v.admits(f.node); f.generation != v.generation(f.node) || f.admitted != admitted {
+		f.generation, f.admitted = v.generation(f.node), admitted
+		response.Desired, response.Generation = v.desired(f.node), f.generation
 	}
 	if f.node == nil || !v.file.Provisioned() {
 		from := min(f.hosts, len(v.joined))

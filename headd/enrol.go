@@ -2,7 +2,6 @@ package headd
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -10,6 +9,7 @@ import (
 
 	"hpcagent/headd/store"
 	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/login"
 	"hpcagent/proto/trust"
 )
 
@@ -40,7 +40,7 @@ func (s nodeService) Join(ctx context.Context, request *hpcv1.JoinRequest) (*hpc
 	}
 	if err != nil {
 		if token != nil {
-			s.roster.refused(token.GetNode(), who.address, err)
+			s.roster.refused(hash, who.address, err)
 			s.config.Log.Warn("refused a join", "from", who.address, "cause", err)
 		}
 		return nil, err
@@ -74,7 +74,7 @@ func bareKey(line string) string {
 	if err != nil {
 		return ""
 	}
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+	return login.KeyLine(key)
 }
 
 func (s nodeService) Renew(ctx context.Context, _ *hpcv1.RenewRequest) (*hpcv1.RenewResponse, error) {

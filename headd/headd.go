@@ -3,6 +3,7 @@
 package headd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,6 @@ import (
 	"hpcagent/proto/trust"
 )
 
-// StateDir holds the store.
-const StateDir = "/var/lib/hpcagent/head"
-
 // What a caller on the network may cost before anything is known about it.
 const (
 	maxNodeMessage     = 64 << 10
@@ -44,7 +42,9 @@ type Config struct {
 	AdminSocket string
 	// Binaries are the files to serve to new machines.
 	Binaries []string
-	Log      *slog.Logger
+	// SSHHostKey is the file with the public key of this machine's sshd, where rotations try new credentials.
+	SSHHostKey string
+	Log        *slog.Logger
 }
 
 // Daemon is a running head daemon.
@@ -57,9 +57,14 @@ type Daemon struct {
 
 	authority atomic.Pointer[trust.Authority]
 
-	mutex     sync.Mutex
-	listening bool
-	closers   []func()
+	// What keeps the head from following Vault, or nil.
+	vaultTrouble atomic.Pointer[string]
+
+	mutex   sync.Mutex
+	closers []func()
+	// What the network ports were opened for, and how to close them.
+	listeningFor  *hpcv1.ClusterRecord
+	stopListening func()
 }
 
 // Start opens the store and the admin socket, and the network ports once there is a cluster.
@@ -67,7 +72,7 @@ func Start(config Config) (*Daemon, error) {
 	if err := os.MkdirAll(config.StateDir, 0o700); err != nil {
 		return nil, err
 	}
-	daemon := &Daemon{config: config, roster: newRoster(), published: newPublisher()}
+	daemon := &Daemon{config: config, roster: newRoster(), published: newPublisher(), stopListening: func() {}}
 	var err error
 	if daemon.store, err = store.Open(filepath.Join(config.StateDir, "state.db"), daemon.published.request); err != nil {
 		return nil, err
@@ -79,6 +84,7 @@ func Start(config Config) (*Daemon, error) {
 	if err := errors.Join(daemon.listenToNodes(), daemon.listenToAdmin()); err != nil {
 		return nil, errors.Join(err, daemon.Close())
 	}
+	go daemon.followCredentials(ctx, daemon.published.current())
 	return daemon, nil
 }
 
@@ -89,6 +95,7 @@ func (d *Daemon) Close() error {
 	for _, closer := range d.closers {
 		closer()
 	}
+	d.stopListening()
 	return d.store.Close()
 }
 
@@ -114,18 +121,21 @@ func (d *Daemon) listenToAdmin() error {
 	server := d.newServer(grpc.Creds(local.NewCredentials()), grpc.MaxRecvMsgSize(maxAdminMessage))
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	d.serve(func() error { return server.Serve(listener) }, server.Stop)
+	d.closers = append(d.closers, server.Stop)
+	d.serve(func() error { return server.Serve(listener) })
 	return nil
 }
 
-// listenToNodes does nothing if it has succeeded before, or if there is no cluster yet.
+// listenToNodes does nothing if there is no cluster yet, or if it already listens with these keys at this address.
 func (d *Daemon) listenToNodes() error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	view := d.published.current()
-	if d.listening || view.cluster == nil {
+	if view.cluster.GetHeadPrefix() == d.listeningFor.GetHeadPrefix() &&
+		bytes.Equal(view.cluster.GetKeys().GetAuthority(), d.listeningFor.GetKeys().GetAuthority()) {
 		return nil
 	}
+	d.stopListening()
 	authority, err := trust.LoadAuthority(view.cluster.GetKeys())
 	if err != nil {
 		return err
@@ -150,10 +160,14 @@ func (d *Daemon) listenToNodes() error {
 			MaxConnectionIdle: hpcv1.Heartbeat,
 		}),
 	)
-	d.serve(func() error { return server.Serve(nodes) }, server.Stop)
+	d.serve(func() error { return server.Serve(nodes) })
 	binaries := newBinaryServer(d.config.Binaries, d.config.Log)
-	d.serve(func() error { return binaries.Serve(downloads) }, func() { _ = binaries.Close() })
-	d.listening = true
+	d.serve(func() error { return binaries.Serve(downloads) })
+	d.listeningFor, d.stopListening = view.cluster, func() {
+		server.Stop()
+		// A server that has only just been started may not hold its listener yet.
+		_, _, _ = binaries.Close(), nodes.Close(), downloads.Close()
+	}
 	d.config.Log.Info("accepting joins", "cluster", view.file.Name, "address", nodes.Addr())
 	return nil
 }
@@ -165,8 +179,7 @@ func (d *Daemon) newServer(options ...grpc.ServerOption) *grpc.Server {
 	return server
 }
 
-func (d *Daemon) serve(run func() error, stop func()) {
-	d.closers = append(d.closers, stop)
+func (d *Daemon) serve(run func() error) {
 	go func() { d.config.Log.Debug("a listener has closed", "cause", run()) }()
 }
 

@@ -3,6 +3,7 @@ package headd
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,11 +21,13 @@ const pausePerNode = 100 * time.Microsecond
 // view is the state as it was at one moment. It never changes.
 type view struct {
 	// Nil until there is a cluster.
-	cluster    *hpcv1.ClusterRecord
-	file       *spec.Cluster
-	head       netip.Prefix
-	controller *hpcv1.Controller
-	joined     []*hpcv1.Host
+	cluster     *hpcv1.ClusterRecord
+	file        *spec.Cluster
+	head        netip.Prefix
+	controller  *hpcv1.Controller
+	joined      []*hpcv1.Host
+	epoch       int
+	credentials *hpcv1.Credentials
 	// facts counts the changes that concern every agent, which a join alone does not.
 	facts uint64
 	// outdated is closed when there is a newer view.
@@ -73,12 +76,14 @@ func (p *publisher) publish(from *store.Store) {
 	from.View(func(state *store.State) {
 		next.cluster, next.file, next.head = state.Cluster, state.File, state.Head
 		next.controller, next.joined = state.Controller, state.Joined
+		next.epoch, next.credentials = state.Epoch, state.Credentials
 	})
-	if next.cluster == old.cluster && next.controller == old.controller && len(next.joined) == len(old.joined) {
-		return
-	}
-	if next.cluster != old.cluster || !proto.Equal(setupOf(next.controller), setupOf(old.controller)) {
+	switch {
+	case next.cluster != old.cluster || next.epoch != old.epoch || !proto.Equal(setupOf(next.controller), setupOf(old.controller)) ||
+		!slices.Equal(next.credentials.GetManagementKeys(), old.credentials.GetManagementKeys()):
 		next.facts++
+	case next.controller == old.controller && next.credentials == old.credentials && len(next.joined) == len(old.joined):
+		return
 	}
 	p.latest.Store(next)
 	close(old.outdated)

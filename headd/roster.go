@@ -1,12 +1,16 @@
 package headd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
 )
 
 // roster is what the agents last said. It lives in memory only; they say it again when they reconnect.
@@ -14,6 +18,7 @@ type roster struct {
 	mutex    sync.Mutex
 	present  map[string]*presence
 	lastSeen map[string]time.Time
+	// By the hash of the token.
 	refusals map[string]string
 	changed  chan struct{}
 }
@@ -26,6 +31,9 @@ type presence struct {
 	state    hpcv1.MemberState
 	reason   string
 	remarks  []*hpcv1.Step
+	// The desired state that the report is about, and the step that lets people in.
+	generation uint64
+	logins     *hpcv1.Step
 }
 
 func newRoster() *roster {
@@ -74,42 +82,70 @@ func (r *roster) disconnect(agent *presence) {
 	})
 }
 
-func (r *roster) report(agent *presence, steps []*hpcv1.Step) {
+func (r *roster) report(agent *presence, report *hpcv1.SyncRequest) {
 	var remarks []*hpcv1.Step
-	for _, step := range steps {
+	var logins *hpcv1.Step
+	var onSSH string
+	for _, step := range report.GetSteps() {
+		switch step.GetName() {
+		case hpcv1.SSHStep:
+			onSSH = step.GetDetail()
+		case hpcv1.LoginsStep:
+			logins = proto.CloneOf(step)
+			logins.Detail = cmp.Or(step.GetDetail(), onSSH)
+		}
 		if step.GetState() == hpcv1.StepState_STEP_STATE_DONE && step.GetDetail() != "" {
 			remarks = append(remarks, step)
 		}
 	}
 	r.update(func() {
-		agent.state, agent.reason = hpcv1.Summarize(steps)
-		agent.remarks = remarks
+		agent.state, agent.reason = hpcv1.Summarize(report.GetSteps())
+		agent.remarks, agent.generation, agent.logins = remarks, report.GetGeneration(), logins
 	})
 }
 
-// refused keeps the cause for a planned node, which has no other way to tell it.
-func (r *roster) refused(name, address string, cause error) {
-	r.update(func() { r.refusals[name] = fmt.Sprintf("join from %s: %v", address, cause) })
-}
-
-// describe fills in a member's state.
-func (r *roster) describe(member *hpcv1.Member, joined bool) {
+// logins returns the outcome of the head's step for logins, or nil if that is not yet for the newest view.
+// It also says whether a connected node is still at that step.
+func (r *roster) logins(newest *view) (ofHead *hpcv1.Step, nodesBehind bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	name := member.GetHost().GetName()
+	for name, agent := range r.present {
+		switch outdated := agent.logins.GetOutdated(); {
+		case name != spec.HeadName:
+			nodesBehind = nodesBehind || outdated || agent.generation < newest.facts
+		case !outdated && agent.generation >= newest.generation(nil):
+			ofHead = agent.logins
+		}
+	}
+	return ofHead, nodesBehind
+}
+
+// refused keeps the cause for a planned node, which has no other way to tell it.
+func (r *roster) refused(tokenHash []byte, address string, cause error) {
+	r.update(func() { r.refusals[string(tokenHash)] = fmt.Sprintf("join from %s: %v", address, cause) })
+}
+
+// describe fills in a member's state. The head has no node record.
+func (r *roster) describe(member *hpcv1.Member, node *hpcv1.NodeRecord, generation uint64) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	name, planned := member.GetHost().GetName(), node != nil && node.GetSequence() == 0
 	seen, wasSeen := r.lastSeen[name]
-	switch agent := r.present[name]; {
+	switch agent, refusal := r.present[name], r.refusals[string(node.GetTokenHash())]; {
+	case planned && refusal != "":
+		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_FAILED, refusal
+	case planned:
+		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_WAITING, "has not joined yet"
 	case agent != nil:
 		member.State, member.Reason = agent.state, agent.reason
 		member.Steps, member.Measured = agent.remarks, agent.measured
+		if agent.state == hpcv1.MemberState_MEMBER_STATE_READY && agent.generation < generation {
+			member.State, member.Reason = hpcv1.Summarize(nil)
+		}
 	case wasSeen:
 		member.State = hpcv1.MemberState_MEMBER_STATE_OFFLINE
 		member.Reason = "its agent has not been connected since " + seen.UTC().Format(time.RFC3339)
-	case joined:
-		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_OFFLINE, "its agent has not connected yet"
-	case r.refusals[name] != "":
-		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_FAILED, r.refusals[name]
 	default:
-		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_WAITING, "has not joined yet"
+		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_OFFLINE, "its agent has not connected yet"
 	}
 }

@@ -7,11 +7,15 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"hpcagent/headd/store"
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 )
 
-var errReplaced = errors.New("another connection has the same identity; was this machine cloned?")
+var (
+	errReplaced = errors.New("another connection has the same identity; was this machine cloned?")
+	errRemoved  = hpcv1.Refuse(hpcv1.Reason_REASON_NOT_ALLOWED, "this node was removed from the cluster")
+)
 
 func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
 	hello, err := stream.Recv()
@@ -36,6 +40,9 @@ func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
 	defer heartbeat.Stop()
 	for due := false; ; {
 		view := s.published.current()
+		if err := s.enterEpoch(&feed, view); err != nil {
+			return err
+		}
 		if response := feed.next(view); due || response.GetDesired() != nil || len(response.GetHosts()) > 0 {
 			response.Time = timestamppb.Now()
 			if err := stream.Send(response); err != nil {
@@ -53,6 +60,21 @@ func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
 	}
 }
 
+// enterEpoch follows a removal of nodes, after which those that are left have other places in the order of joining.
+func (s nodeService) enterEpoch(feed *feed, view *view) error {
+	if feed.epoch == view.epoch {
+		return nil
+	}
+	feed.epoch, feed.hosts = view.epoch, 0
+	if feed.node != nil {
+		s.store.View(func(state *store.State) { feed.node = state.NodeWithKey(feed.node.GetPublicKey()) })
+		if feed.node == nil {
+			return errRemoved
+		}
+	}
+	return nil
+}
+
 func (s nodeService) receiveReports(stream hpcv1.NodeService_SyncServer, presence *presence, report *hpcv1.SyncRequest) error {
 	isHead := callerOf(stream.Context()).role == localRoot
 	for {
@@ -62,7 +84,7 @@ func (s nodeService) receiveReports(stream hpcv1.NodeService_SyncServer, presenc
 				return err
 			}
 		}
-		s.roster.report(presence, report.GetSteps())
+		s.roster.report(presence, report)
 		var err error
 		if report, err = stream.Recv(); err != nil {
 			return err

@@ -1,52 +1,33 @@
 package store
 
 import (
-	"fmt"
-	"reflect"
-	"strings"
+	"bytes"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 )
 
-// checkChange lets a new file add to the cluster, and refuses one that would take from what is running.
-func (s *State) checkChange(file *spec.Cluster, request *hpcv1.ConfigureRequest) error {
-	var problems []string
-	keep := func(field string, old, wanted any) {
-		if !reflect.DeepEqual(old, wanted) {
-			problems = append(problems, field+" cannot change")
-		}
-	}
-	keep("name", s.File.Name, file.Name)
-	keep("provider.type", s.File.Provider.Type, file.Provider.Type)
-	keep("the head's address and network.cidr", s.Cluster.GetHeadPrefix(), request.GetHeadPrefix())
-	// A head that no node has joined may still be put right.
-	if len(s.Joined) > 0 || s.File.Storage.Home.Source == spec.HomeExternal {
-		keep("storage.home", s.File.Storage.Home, file.Storage.Home)
-	}
-	for _, old := range s.File.Pools {
-		joined, wanted := s.joinedInPool[old.Name], file.Pool(old.Name)
-		switch {
-		case joined == 0:
-		case wanted == nil || *wanted.Count < joined:
-			problems = append(problems, fmt.Sprintf("pool %s must keep room for its %d nodes", old.Name, joined))
-		default:
-			keep("cpus of pool "+old.Name, old.CPUs, wanted.CPUs)
-			keep("memory_mib of pool "+old.Name, old.MemoryMiB, wanted.MemoryMiB)
-		}
-	}
-	kept := map[string]bool{}
-	for _, user := range file.Users {
-		kept[user.Name] = true
-	}
-	for _, user := range s.File.Users {
-		if !kept[user.Name] {
-			problems = append(problems, "user "+user.Name+" cannot be removed")
-		}
-	}
-	if len(problems) == 0 {
+// checkChange lets a new file add to the cluster, and refuses one that would take from the nodes that stay.
+func (s *State) checkChange(file *spec.Cluster, command *hpcv1.ConfigureCommand, startsOver bool, staying map[string]int) error {
+	request, seed := command.GetRequest(), command.GetRequest().GetSeed()
+	switch {
+	case s.Cluster == nil && seed != nil && len(command.GetKeys().GetEnrolmentKey()) == 0:
+		return hpcv1.Refuse(hpcv1.Reason_REASON_NOT_CONFIGURED,
+			"the new head did not find the earlier one's state on its disk; 'hpcagent down' and then 'up' makes the cluster anew")
+	case startsOver && len(staying) > 0:
+		return hpcv1.Refuse(hpcv1.Reason_REASON_UNSAFE_CHANGE, "the head cannot start over with new keys while nodes stay")
+	case startsOver:
 		return nil
+	case seed != nil && seed.GetBaseRevision() != s.Cluster.GetRevision() && !bytes.Equal(request.GetFile(), s.Cluster.GetFile()) &&
+		len(command.GetKeys().GetEnrolmentKey()) == 0:
+		return hpcv1.Refuse(hpcv1.Reason_REASON_OUTDATED_FILE,
+			"the head has revision %d of the cluster file, but this change was made to revision %d",
+			s.Cluster.GetRevision(), seed.GetBaseRevision())
 	}
-	return hpcv1.Refuse(hpcv1.Reason_REASON_UNSAFE_CHANGE,
-		"cluster %s is left as it was: %s", s.File.Name, strings.Join(problems, "; "))
+	objections := s.File.Objections(file, staying)
+	objections.Keep("the head's address and network.cidr", s.Cluster.GetHeadPrefix(), request.GetHeadPrefix())
+	if len(objections) > 0 {
+		return hpcv1.Refuse(hpcv1.Reason_REASON_UNSAFE_CHANGE, "cluster %s is left as it was: %s", s.File.Name, objections)
+	}
+	return nil
 }

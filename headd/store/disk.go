@@ -14,17 +14,19 @@ import (
 const (
 	formatVersion = "1"
 
-	metaBucket       = "meta"
-	clusterBucket    = "cluster"
-	controllerBucket = "controller"
-	nodesBucket      = "nodes"
-	tokensBucket     = "tokens"
+	metaBucket        = "meta"
+	clusterBucket     = "cluster"
+	controllerBucket  = "controller"
+	nodesBucket       = "nodes"
+	tokensBucket      = "tokens"
+	credentialsBucket = "credentials"
+	auditBucket       = "audit"
 
 	versionKey = "version"
 	onlyKey    = "current"
 )
 
-// change replaces one record.
+// change replaces one record, or with none deletes it.
 type change struct {
 	bucket, key string
 	record      proto.Message
@@ -49,6 +51,9 @@ func (c change) save(tx *bbolt.Tx) error {
 	bucket, err := tx.CreateBucketIfNotExists([]byte(c.bucket))
 	if err != nil {
 		return err
+	}
+	if c.record == nil {
+		return bucket.Delete([]byte(c.key))
 	}
 	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(c.record)
 	if err != nil {
@@ -89,6 +94,16 @@ func (s *State) read(tx *bbolt.Tx) error {
 	}
 	for _, controller := range controllers {
 		s.Controller = controller
+	}
+	credentials, err := records[hpcv1.Credentials](tx, credentialsBucket)
+	if err != nil {
+		return err
+	}
+	for _, current := range credentials {
+		s.Credentials = current
+	}
+	if s.Audit, err = records[hpcv1.AuditRecord](tx, auditBucket); err != nil {
+		return err
 	}
 	nodes, err := records[hpcv1.NodeRecord](tx, nodesBucket)
 	if err != nil {

@@ -93,8 +93,8 @@ func (s *State) join(join *hpcv1.JoinCommand, now time.Time) error {
 	s.putToken(token)
 	s.putNode(&hpcv1.NodeRecord{
 		Host:        &hpcv1.Host{Name: token.GetNode(), Address: join.GetAddress()},
-		Incarnation: 1, Sequence: uint32(len(s.Joined) + 1),
-		PublicKey: join.GetPublicKey(), SshHostKey: join.GetSshHostKey(),
+		Incarnation: s.Node(token.GetNode()).GetIncarnation() + 1, Sequence: uint32(len(s.Joined) + 1),
+		PublicKey: join.GetPublicKey(), SshHostKey: join.GetSshHostKey(), TokenHash: token.GetHash(),
 	})
 	return nil
 }

@@ -23,8 +23,11 @@ type State struct {
 	File       *spec.Cluster
 	Head       netip.Prefix
 	Controller *hpcv1.Controller
-	// Joined only grows, so that an agent can be sent just the end of it.
-	Joined []*hpcv1.Host
+	// Joined only grows, so that an agent can be sent just the end of it, until a removal starts the next Epoch.
+	Joined      []*hpcv1.Host
+	Epoch       int
+	Credentials *hpcv1.Credentials
+	Audit       []*hpcv1.AuditRecord
 
 	nodes         map[string]*hpcv1.NodeRecord
 	tokens        map[string]*hpcv1.TokenRecord
@@ -76,6 +79,8 @@ func (s *State) apply(command *hpcv1.Command) error {
 	case *hpcv1.Command_Controller:
 		s.noteController(change.Controller)
 		return nil
+	case *hpcv1.Command_SetCredentials:
+		return s.setCredentials(change.SetCredentials, now)
 	default:
 		return errors.New("unknown command")
 	}
@@ -88,7 +93,7 @@ func (s *State) noteController(report *hpcv1.Controller) {
 		Pools: s.Controller.GetPools(), Admitted: s.Controller.GetAdmitted(),
 	}
 	if len(report.GetPools()) > 0 {
-		merged.Pools, merged.Admitted = report.GetPools(), report.GetAdmitted()
+		merged.Pools, merged.Admitted = report.GetPools(), min(report.GetAdmitted(), uint32(len(s.Joined)))
 	}
 	if !proto.Equal(s.Controller, merged) {
 		s.Controller = merged

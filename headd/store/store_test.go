@@ -37,6 +37,11 @@ func configure(settings string, seed *hpcv1.Seed) *hpcv1.Command {
 	}}}
 }
 
+func enrolling(key string, command *hpcv1.Command) *hpcv1.Command {
+	command.GetConfigure().Keys.EnrolmentKey = []byte(key)
+	return command
+}
+
 func addToken(hash string) *hpcv1.Command {
 	return &hpcv1.Command{Time: timestamppb.New(noon), Change: &hpcv1.Command_AddToken{
 		AddToken: &hpcv1.TokenRecord{Hash: []byte(hash), Expires: timestamppb.New(noon.Add(time.Hour))},
@@ -179,7 +184,7 @@ func TestAPlannedTokenIsBoundToItsNode(t *testing.T) {
 		{Host: &hpcv1.Host{Name: "compute-001", Address: "10.0.0.60"}, TokenHash: []byte("one")},
 		{Host: &hpcv1.Host{Name: "compute-002", Address: "10.0.0.61"}, TokenHash: []byte("two")},
 	}}
-	state := stateAfter(t, configure("", seed))
+	state := stateAfter(t, enrolling("first", configure("", seed)))
 	require.Len(t, state.pool("compute").GetAddresses(), 1)
 	assert.ErrorContains(t, state.apply(join("two", "key", "10.0.0.60", machine)), "the token is for compute-002 at 10.0.0.61")
 	require.NoError(t, state.apply(join("two", "key", "10.0.0.61", machine)))
