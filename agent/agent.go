@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -33,6 +34,8 @@ type Agent struct {
 	// The head's time, and ours when we heard it. Both are zero while the head is out of reach.
 	headTime, heardAt time.Time
 	linkTrouble       string
+	// The head's number for the desired state that the engine has, or zero while the head is out of reach.
+	generation uint64
 }
 
 // Start brings the machine to its last known desired state, and keeps it in step with the head until ctx ends.
@@ -80,15 +83,15 @@ func (a *Agent) changed() {
 
 // Report implements link.Agent.
 func (a *Agent) Report() *hpcv1.SyncRequest {
-	report := &hpcv1.SyncRequest{Measured: a.measured, Steps: a.engine.Steps()}
+	a.mutex.Lock()
+	report := &hpcv1.SyncRequest{Measured: a.measured, Generation: a.generation, KnownHosts: uint32(len(a.facts.Joined))}
+	a.mutex.Unlock()
+	// Read after the generation, so that they are never older than it says.
+	report.Steps = a.engine.Steps()
 	if a.admission != nil {
 		// The head's agent takes the whole list each time, which is cheap here and right even if the store was replaced.
-		report.Controller = a.admission.report()
-		return report
+		report.Controller, report.KnownHosts = a.admission.report(), 0
 	}
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	report.KnownHosts = uint32(len(a.facts.Joined))
 	return report
 }
 
@@ -125,10 +128,13 @@ func (a *Agent) Receive(response *hpcv1.SyncResponse) error {
 			return err
 		}
 	}
-	a.mutex.Lock()
-	a.facts = facts
-	a.mutex.Unlock()
 	a.engine.Update(facts)
+	a.mutex.Lock()
+	a.facts, a.generation = facts, cmp.Or(response.GetGeneration(), a.generation)
+	a.mutex.Unlock()
+	if response.GetDesired() != nil {
+		a.changed()
+	}
 	a.engine.LookAgain(converge.HeadTime)
 	return nil
 }
@@ -137,7 +143,7 @@ func (a *Agent) Receive(response *hpcv1.SyncResponse) error {
 func (a *Agent) Disconnected(cause error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.headTime, a.heardAt = time.Time{}, time.Time{}
+	a.headTime, a.heardAt, a.generation = time.Time{}, time.Time{}, 0
 	if a.linkTrouble != cause.Error() {
 		a.linkTrouble = cause.Error()
 		a.log.Warn("not connected to the head: " + a.linkTrouble)

@@ -30,11 +30,11 @@ func (s State) PrepareHead(ctx context.Context, file *spec.Cluster, request *hpc
 			return nil, err
 		}
 	}
-	// Homes that were kept decide their owners' ids, so the disk is needed before the agent runs.
-	if err := steps.MountHomeDisk(ctx, s.Host, request.GetSeed().GetHomeDisk()); err != nil {
+	// The disk holds the head daemon's state, and kept homes that decide their owners' ids. So it cannot wait for the agent.
+	if err := steps.MountDataDisk(ctx, s.Host, request.GetSeed().GetDataDisk(), file.Storage.Home.Source != spec.HomeExternal); err != nil {
 		return nil, err
 	}
-	request.HeadPrefix = head.String()
+	request.HeadPrefix, request.SshPort = head.String(), steps.SSHPort(s.Host)
 	request.Accounts, err = steps.KnownAccounts(s.Host)
 	return &hpcv1.Identity{Name: spec.HeadName, Address: head.Addr().String()}, err
 }

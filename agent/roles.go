@@ -18,6 +18,7 @@ func commonSteps(systemd *host.Systemd, hostsApplied func(joined int)) []converg
 		steps.Disk(machine),
 		steps.Users(machine),
 		steps.SSH(systemd),
+		steps.Logins(machine),
 		steps.Munge(systemd),
 		steps.Home(machine),
 		steps.OpenMPI(machine),
@@ -29,7 +30,7 @@ func (a *Agent) headSteps(systemd *host.Systemd) []converge.Step {
 	return append(commonSteps(systemd, a.admission.resolved),
 		steps.Exports(systemd, a.admission.exported),
 		scheduler.Install(a.admission.installed),
-		scheduler.Controller([]string{"network", "hostname", "hosts", "munge", "slurm-packages"}, a.admission.scheduled),
+		scheduler.Controller([]string{"network", "hostname", "hosts", "disk", "munge", "slurm-packages"}, a.admission.scheduled),
 	)
 }
 

@@ -38,6 +38,8 @@ type task struct {
 	due, running bool
 	state        hpcv1.StepState
 	detail       string
+	// The desired state that the outcome is for.
+	concludedFor *hpcv1.Desired
 	troubleSince time.Time
 	backoff      *backoff.ExponentialBackOff
 	retry        *time.Timer
@@ -62,7 +64,8 @@ func New(ctx context.Context, log *slog.Logger, steps []Step, onChange func()) *
 // Update gives the engine new facts.
 func (e *Engine) Update(facts Facts) {
 	e.change(func() {
-		everything, joins := facts.Desired != e.facts.Desired, len(facts.Joined) != len(e.facts.Joined)
+		// The list either grows or is replaced, and both give it another last entry.
+		everything, joins := facts.Desired != e.facts.Desired, facts.lastJoined() != e.facts.lastJoined()
 		e.facts = facts
 		for _, task := range e.tasks {
 			task.due = task.due || everything || joins && slices.Contains(task.Watches, Joins)
@@ -88,7 +91,7 @@ func (e *Engine) Steps() []*hpcv1.Step {
 	defer e.mutex.Unlock()
 	steps := make([]*hpcv1.Step, len(e.tasks))
 	for i, task := range e.tasks {
-		steps[i] = &hpcv1.Step{Name: task.Name, State: task.state, Detail: task.detail}
+		steps[i] = &hpcv1.Step{Name: task.Name, State: task.state, Detail: task.detail, Outdated: task.concludedFor != e.facts.Desired}
 	}
 	return steps
 }
@@ -129,6 +132,10 @@ func (e *Engine) run(task *task, facts Facts) {
 		task.running = false
 		if e.ctx.Err() == nil {
 			e.conclude(task, remark, err)
+		}
+		if task.concludedFor != facts.Desired {
+			task.concludedFor = facts.Desired
+			e.onChange()
 		}
 	})
 }

@@ -20,6 +20,13 @@ type Facts struct {
 // IsHead reports whether this machine is the head.
 func (f Facts) IsHead() bool { return f.GetPool() == "" }
 
+func (f Facts) lastJoined() *hpcv1.Host {
+	if len(f.Joined) == 0 {
+		return nil
+	}
+	return f.Joined[len(f.Joined)-1]
+}
+
 // Topic is a reason for a step to look again. The name of a systemd unit is one too.
 type Topic string
 

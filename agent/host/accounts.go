@@ -67,7 +67,10 @@ func (a Accounts) Ensure(ctx context.Context, name string, id int, options ...st
 	return nil
 }
 
+// SSHHostKeyFile has the public half of the Ed25519 host key.
+const SSHHostKeyFile = "/etc/ssh/ssh_host_ed25519_key.pub"
+
 // SSHHostKey returns the machine's Ed25519 host key, or "" if it has none.
 func (h Host) SSHHostKey() string {
-	return strings.Join(h.Words("/etc/ssh/ssh_host_ed25519_key.pub"), " ")
+	return strings.Join(h.Words(SSHHostKeyFile), " ")
 }

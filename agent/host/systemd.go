@@ -101,6 +101,20 @@ func (s *Systemd) Active(ctx context.Context, unit string) (bool, error) {
 	return state == "active" || state == "reloading", err
 }
 
+// MainPID is zero for a service that does not run.
+func (s *Systemd) MainPID(ctx context.Context, unit string) (uint32, error) {
+	connection, err := s.connect()
+	if err != nil {
+		return 0, err
+	}
+	property, err := connection.GetServicePropertyContext(ctx, unit, "MainPID")
+	if err != nil {
+		return 0, fmt.Errorf("ask systemd about %s: %w", unit, err)
+	}
+	pid, _ := property.Value.Value().(uint32)
+	return pid, nil
+}
+
 // Ensure starts a unit that is not running, and restarts one for which that is pending. It says if it did either.
 func (s *Systemd) Ensure(ctx context.Context, unit string) (started bool, err error) {
 	if s.Host.Pending(unit) {

@@ -40,9 +40,9 @@ func (s *Slurm) Controller(needs []string, applied func(converge.Facts)) converg
 
 type controller struct {
 	*Slurm
-	// What slurmctld is known to run with: its files apart from who has joined, and how many had.
+	// What slurmctld is known to run with: its files apart from who has joined, and who had.
 	layout []host.File
-	joined int
+	joined []*hpcv1.Host
 	// Whether it has answered since it was last started.
 	answers bool
 }
@@ -57,7 +57,8 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 	if err != nil {
 		return err
 	}
-	onlyJoins := c.answers && slices.Equal(layout, c.layout) && len(facts.Joined) > c.joined && !machine.Pending(controllerUnit)
+	grew := len(facts.Joined) > len(c.joined) && slices.Equal(facts.Joined[:len(c.joined)], c.joined)
+	onlyJoins := c.answers && slices.Equal(layout, c.layout) && grew && !machine.Pending(controllerUnit)
 	if err := machine.MakeDir(stateDir, 0o700, c.owner); err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 	// If a gentler way fails, the restart that the new file asks for stays pending and has the same effect.
 	switch {
 	case onlyJoins:
-		_ = machine.IfPending(controllerUnit, func() error { return admit(ctx, facts.Joined[c.joined:]) })
+		_ = machine.IfPending(controllerUnit, func() error { return admit(ctx, facts.Joined[len(c.joined):]) })
 	case c.answers && c.reloadsFully():
 		_ = machine.IfPending(controllerUnit, func() error {
 			_, err := host.Run(ctx, "scontrol", "reconfigure")
@@ -75,7 +76,7 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 		})
 	}
 	started, err := c.Systemd.Ensure(ctx, controllerUnit)
-	c.layout, c.joined, c.answers = layout, len(facts.Joined), c.answers && !started
+	c.layout, c.joined, c.answers = layout, facts.Joined, c.answers && !started
 	if err != nil || c.answers {
 		return err
 	}

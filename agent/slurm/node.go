@@ -28,10 +28,8 @@ func (s *Slurm) Node(needs []string) converge.Step {
 			return "", err
 		}
 		if registered && s.reloadsFully() {
-			// This fails while slurmd is still reloading at the controller's request.
-			if err := s.Systemd.Host.IfPending(nodeUnit, func() error { return s.Systemd.Reload(ctx, nodeUnit) }); err != nil {
-				return "", converge.Patiently(startPatience, err)
-			}
+			// If this fails, the restart stays pending and has the same effect.
+			_ = s.Systemd.Host.IfPending(nodeUnit, func() error { return s.reloadNode(ctx) })
 		}
 		started, err := s.Systemd.Ensure(ctx, nodeUnit)
 		if started || startedAt.IsZero() {

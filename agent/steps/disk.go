@@ -12,46 +12,57 @@ import (
 
 	"hpcagent/agent/converge"
 	"hpcagent/agent/host"
+	"hpcagent/proto/hpcv1"
 )
 
-// The disk holds a folder called home, which leaves room beside it.
 const dataMount = "/srv/hpcagent"
 
-// Disk puts /home on the disk that outlives the head, if it has one.
+// Disk puts the homes and the head's state on the disk that outlives the head, if it has one.
 func Disk(machine host.Host) converge.Step {
 	return converge.Step{Name: "disk", Run: func(ctx context.Context, facts converge.Facts) (string, error) {
-		return "", MountHomeDisk(ctx, machine, facts.GetHome().GetDisk())
+		return "", MountDataDisk(ctx, machine, facts.GetDataDisk(), !mountsHome(facts))
 	}}
 }
 
-// MountHomeDisk formats device only if it is blank. With no device it does nothing.
-func MountHomeDisk(ctx context.Context, machine host.Host, device string) error {
-	if device == "" {
+// MountDataDisk formats the device that pattern matches only if it is blank. With no pattern it does nothing.
+func MountDataDisk(ctx context.Context, machine host.Host, pattern string, withHomes bool) error {
+	type folder struct{ name, point string }
+	folders := []folder{{"head", hpcv1.HeadState}, {"spool", "/var/spool/hpcagent"}}
+	if withHomes {
+		folders = append(folders, folder{"home", "/home"})
+	}
+	if last, _ := mountinfo.Mounted(folders[len(folders)-1].point); last || pattern == "" {
 		return nil
 	}
-	if mounted, err := mountinfo.Mounted(machine.Path("/home")); mounted || err != nil {
-		return err
-	}
-	if !machine.Exists(device) {
-		return converge.Patiently(time.Minute, fmt.Errorf("the disk for the homes, %s, is not attached", device))
+	device := machine.Find(pattern)
+	if device == "" {
+		return converge.Patiently(time.Minute, fmt.Errorf("the data disk, %s, is not attached", pattern))
 	}
 	if err := formatIfBlank(ctx, device); err != nil {
 		return err
 	}
-	fstab := fmt.Sprintf("%s %s ext4 nofail,nosuid,nodev 0 2\n%[2]s/home /home none bind,nofail 0 0\n", device, dataMount)
-	if err := errors.Join(os.MkdirAll(machine.Path(dataMount), 0o755), machine.WriteBlock("/etc/fstab", fstab)); err != nil {
+	fstab := fmt.Sprintf("%s %s ext4 nofail,nosuid,nodev 0 2\n", device, dataMount)
+	for _, folder := range folders {
+		fstab += fmt.Sprintf("%s/%s %s none bind,nofail 0 0\n", dataMount, folder.name, folder.point)
+	}
+	if err := errors.Join(machine.WriteBlock("/etc/fstab", fstab), mountFromTable(ctx, dataMount)); err != nil {
 		return err
 	}
-	if err := mountFromTable(ctx, dataMount); err != nil {
-		return err
+	for _, folder := range folders {
+		if err := os.MkdirAll(dataMount+"/"+folder.name, 0o755); err != nil {
+			return err
+		}
+		if err := mountFromTable(ctx, folder.point); err != nil {
+			return err
+		}
 	}
-	if err := os.MkdirAll(machine.Path(dataMount+"/home"), 0o755); err != nil {
-		return err
-	}
-	return mountFromTable(ctx, "/home")
+	return nil
 }
 
 func mountFromTable(ctx context.Context, point string) error {
+	if err := os.MkdirAll(point, 0o755); err != nil {
+		return err
+	}
 	if mounted, err := mountinfo.Mounted(point); mounted || err != nil {
 		return err
 	}

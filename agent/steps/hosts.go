@@ -88,7 +88,7 @@ func (w *hostsWriter) rewrite(facts converge.Facts) (atEnd bool, err error) {
 }
 
 func learnedHosts(facts converge.Facts, from int) []*hpcv1.Host {
-	if facts.GetOwnNetwork() {
+	if pools := facts.GetPools(); len(pools) > 0 && len(pools[0].GetAddresses()) > 0 {
 		return nil
 	}
 	return facts.Joined[from:]

@@ -76,15 +76,16 @@ func nfsThreads(cpus int, facts converge.Facts) int {
 func renderExports(facts converge.Facts) string {
 	// With a fixed fsid, clients' handles stay good when the disk comes back under another device number.
 	options := "rw,sync,secure,root_squash,no_subtree_check,fsid=7443"
-	if facts.GetHome().GetDisk() != "" {
+	if facts.GetDataDisk() != "" {
 		options += ",mountpoint"
 	}
 	var exports strings.Builder
 	exports.WriteString(host.Header)
 	if facts.GetOwnNetwork() {
 		fmt.Fprintf(&exports, "/home %s(%s)\n", facts.GetNetwork(), options)
+		return exports.String()
 	}
-	for _, node := range learnedHosts(facts, 0) {
+	for _, node := range facts.Joined {
 		fmt.Fprintf(&exports, "/home %s(%s)\n", node.GetAddress(), options)
 	}
 	return exports.String()

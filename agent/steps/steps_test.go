@@ -85,7 +85,7 @@ func TestExportsReachTheClusterOnly(t *testing.T) {
 	facts := nodeFacts(2)
 	assert.Equal(t, host.Header+"/home 10.0.0.1("+options+")\n/home 10.0.0.2("+options+")\n", renderExports(facts))
 	assert.Equal(t, host.Header, renderExports(nodeFacts(0)), "a line without a client would export to all")
-	facts.OwnNetwork, facts.Home.Disk = true, "/dev/vdb"
+	facts.OwnNetwork, facts.DataDisk = true, "/dev/vdb"
 	assert.Equal(t, host.Header+"/home 10.0.0.0/24("+options+",mountpoint)\n", renderExports(facts))
 }
 

@@ -32,12 +32,15 @@ type job struct {
 	pool         string
 	nodes        []string
 	ranksPerNode int
+	// How many of the pool's nodes are left out, as they have other work or are drained.
+	busy int
 }
 
 func (j job) ranks() int { return len(j.nodes) * j.ranksPerNode }
 
 // Run is for root on the head. It runs one job in each pool, on every CPU, and writes their output and what that proves.
-func Run(ctx context.Context, status *hpcv1.Status, out io.Writer) error {
+// With idleOnly it leaves out the nodes that are in use, and says so.
+func Run(ctx context.Context, status *hpcv1.Status, idleOnly bool, out io.Writer) error {
 	jobs := planJobs(status)
 	if len(jobs) == 0 {
 		return errors.New("no node has joined, so there is nothing to run a job on; see 'hpcagent token --help'")
@@ -48,19 +51,31 @@ func Run(ctx context.Context, status *hpcv1.Status, out io.Writer) error {
 	}
 	defer session.close(context.WithoutCancel(ctx))
 	for _, job := range jobs {
-		output, err := session.launch(ctx, job)
-		if err != nil {
-			return fmt.Errorf("the MPI job in pool %s failed: %w", job.pool, err)
+		prove := session.prove
+		if idleOnly {
+			prove = session.proveOnIdle
 		}
-		lines, err := job.check(output)
-		if err != nil {
-			return fmt.Errorf("the MPI job in pool %s went wrong: %w", job.pool, err)
+		report, err := prove(ctx, job)
+		if err == nil {
+			_, err = fmt.Fprintln(out, report)
 		}
-		if _, err := fmt.Fprintf(out, "%s%s\n", excerpt(lines), session.conclusion(job)); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *session) prove(ctx context.Context, job job) (string, error) {
+	output, err := s.launch(ctx, job)
+	if err != nil {
+		return "", fmt.Errorf("the MPI job in pool %s failed: %w", job.pool, err)
+	}
+	lines, err := job.check(output)
+	if err != nil {
+		return "", fmt.Errorf("the MPI job in pool %s went wrong: %w", job.pool, err)
+	}
+	return excerpt(lines) + s.conclusion(job), nil
 }
 
 func planJobs(status *hpcv1.Status) []job {
@@ -140,6 +155,9 @@ func (s *session) launch(ctx context.Context, job job) (string, error) {
 		"--nodes=" + strconv.Itoa(len(job.nodes)), "--ntasks-per-node=" + strconv.Itoa(job.ranksPerNode),
 		"--immediate=" + strconv.Itoa(queueSeconds), "--time=" + strconv.Itoa(runMinutes),
 	}
+	if job.busy > 0 {
+		options = append(options, "--nodelist="+strings.Join(job.nodes, ","))
+	}
 	command := s.command(ctx, s.launchCommand(options)...)
 	if !s.sharedHome {
 		command.Dir = os.TempDir()
@@ -165,14 +183,18 @@ func (s *session) launchCommand(options []string) []string {
 }
 
 func (s *session) conclusion(job job) string {
-	text := fmt.Sprintf("Verified: %s ran %d MPI ranks on %d of %[3]d nodes of pool %s through Slurm", s.user, job.ranks(), len(job.nodes), job.pool)
+	text := fmt.Sprintf("Verified: %s ran %d MPI ranks on %d of %d nodes of pool %s through Slurm",
+		s.user, job.ranks(), len(job.nodes), len(job.nodes)+job.busy, job.pool)
 	var skipped []string
+	if job.busy > 0 {
+		skipped = append(skipped, "the nodes that are in use or drained")
+	}
 	if s.sharedHome {
 		text += ", from the shared home"
 	} else {
 		skipped = append(skipped, "the shared home (storage.home is none)")
 	}
-	if len(job.nodes) == 1 {
+	if len(job.nodes) == 1 && job.busy == 0 {
 		skipped = append(skipped, "traffic between nodes (the pool has one)")
 	}
 	if len(skipped) > 0 {
