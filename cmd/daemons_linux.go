@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"hpcagent/agent"
+	"hpcagent/agent/host"
 	"hpcagent/headd"
 	"hpcagent/proto/hpcv1"
 	"hpcagent/provision"
@@ -48,7 +49,8 @@ func headdCommand() *cobra.Command {
 				return err
 			}
 			running, err := headd.Start(headd.Config{
-				StateDir: headd.StateDir, AdminSocket: hpcv1.AdminSocket, Binaries: slices.Collect(maps.Values(binaries)), Log: daemonLog(),
+				StateDir: hpcv1.HeadState, AdminSocket: hpcv1.AdminSocket, Binaries: slices.Collect(maps.Values(binaries)), Log: daemonLog(),
+				SSHHostKey: host.SSHHostKeyFile,
 			})
 			if err != nil {
 				return err

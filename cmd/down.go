@@ -14,12 +14,13 @@ func downCommand(settings settings) *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
-	deleteData := command.Flags().Bool("delete-data", false, "delete the homes too, and leave nothing of the cluster")
+	deleteData := command.Flags().Bool("delete-data", false, "delete the homes and the credentials too, and leave nothing of the cluster")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		cluster, err := settings.cluster()
 		if err != nil {
 			return err
 		}
+		defer cluster.Close()
 		what := fmt.Sprintf("remove the %s of cluster %s", plural(len(cluster.Machines()), "machine"), cluster.Name)
 		if *deleteData {
 			what = fmt.Sprintf("delete cluster %s and its homes for good", cluster.Name)
@@ -29,14 +30,19 @@ func downCommand(settings settings) *cobra.Command {
 				return err
 			}
 		}
-		fmt.Fprintln(command.ErrOrStderr(), "Stopping the machines")
-		if err := cluster.Down(command.Context(), *deleteData); err != nil {
+		progress := newProgress(command.ErrOrStderr())
+		progress.Note("Removing the machines")
+		if err := cluster.Down(command.Context(), *deleteData, progress); err != nil {
 			return err
 		}
 		result := fmt.Sprintf("Cluster %s is gone.", cluster.Name)
-		if homes := cluster.Homes(); homes != "" {
-			result = fmt.Sprintf("Cluster %s is down. Its homes are kept, and take up space, in %s.\n"+
-				"'hpcagent up%s' reattaches them; 'hpcagent down --delete-data%[3]s' deletes them.", cluster.Name, homes, clusterOption(settings, cluster))
+		if homes := cluster.Homes(); homes != "" && !*deleteData {
+			cost := "take up space"
+			if cluster.File.OnCloud() {
+				cost = "still bill"
+			}
+			result = fmt.Sprintf("Cluster %s is down. Its homes are kept, and %s, in %s.\n"+
+				"'hpcagent up%s' reattaches them; 'hpcagent down --delete-data%[4]s' deletes them.", cluster.Name, cost, homes, clusterOption(settings, cluster))
 		}
 		_, err = fmt.Fprintln(command.OutOrStdout(), result)
 		return err

@@ -9,10 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/agent"
 	"hpcagent/agent/host"
+	"hpcagent/headd/credentials"
 	"hpcagent/packaging"
 	"hpcagent/proto/hpcv1"
 	"hpcagent/provision"
@@ -23,7 +25,7 @@ func initCommand() *cobra.Command {
 		Use:   "init -f FILE",
 		Short: "Make this machine the head",
 		Long: "Make this machine the head of the cluster in FILE, and return when it accepts joins.\n" +
-			"Its host name becomes \"head\". Run it again to add pools, room or users.",
+			"Its host name becomes \"head\". Run it again to add pools, room, users or admins.",
 		Args: cobra.NoArgs,
 	}
 	path := fileFlag(command, true)
@@ -38,51 +40,59 @@ func initCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		revision, err := becomeHead(command.Context(), source, request)
+		response, err := becomeHead(command.Context(), source, request)
 		switch {
 		case err != nil:
 		case request.GetSeed() != nil:
-			_, err = fmt.Fprintln(command.OutOrStdout(), revision)
+			_, err = fmt.Fprintln(command.OutOrStdout(), protojson.Format(response))
 		default:
 			_, err = fmt.Fprintf(command.OutOrStdout(), "This is the head of cluster %s, at %s.\n"+
 				"For each node, run 'hpcagent token' here and 'hpcagent join TOKEN' there.\n", source.File.Name, request.GetHeadPrefix())
+			if place := response.GetPasswordPlace(); place != "" {
+				_, err = fmt.Fprintf(command.OutOrStdout(), "The password of %s is in %s\n", source.File.Users[0].Name, place)
+			}
 		}
 		return err
 	}
 	return command
 }
 
-func configureRequest(source provision.Source, seedPath string) (*hpcv1.ConfigureRequest, error) {
-	request := &hpcv1.ConfigureRequest{File: source.Text}
-	if seedPath == "" {
-		if source.File.Provisioned() {
-			return nil, errors.New("'init' is for provider none; for this file, run 'hpcagent up -f FILE'")
+func configureRequest(source provision.Source, seedPath string) (request *hpcv1.ConfigureRequest, err error) {
+	request = &hpcv1.ConfigureRequest{File: source.Text, Actor: localActor()}
+	switch {
+	case seedPath != "":
+		seed, err := os.ReadFile(seedPath)
+		if err != nil {
+			return nil, err
 		}
-		return request, nil
+		return request, proto.UnmarshalOptions{Merge: true}.Unmarshal(seed, request)
+	case source.File.Provisioned():
+		return nil, errors.New("'init' is for provider none; for this file, run 'hpcagent up -f FILE'")
+	case source.File.Vault != nil:
+		// The head keeps this login, so it is never the admin's own by accident. One that it already has stays.
+		request.VaultLogin, err = credentials.LoginFrom(os.Getenv, credentials.HeadLogin)
+		if errors.Is(err, credentials.ErrNoLogin) && isHead() {
+			err = nil
+		}
 	}
-	seed, err := os.ReadFile(seedPath)
-	if err != nil {
-		return nil, err
-	}
-	request.Seed = &hpcv1.Seed{}
-	return request, proto.Unmarshal(seed, request.GetSeed())
+	return request, err
 }
 
-func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.ConfigureRequest) (revision uint64, err error) {
+func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.ConfigureRequest) (response *hpcv1.ConfigureResponse, err error) {
 	if err := requireRoot("init"); err != nil {
-		return 0, err
+		return nil, err
 	}
 	var state agent.State
 	systemd := &host.Systemd{}
 	if err := systemd.Check(); err != nil {
-		return 0, err
+		return nil, err
 	}
 	identity, err := state.PrepareHead(ctx, source.File, request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	if err := errors.Join(state.SaveIdentity(identity), agent.InstallBinary(state.Host)); err != nil {
-		return 0, err
+		return nil, err
 	}
 	var group errgroup.Group
 	group.Go(func() error { return agent.StartUnit(ctx, systemd, packaging.Units(), agent.AgentUnit) })
@@ -90,12 +100,11 @@ func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.Con
 		if err := agent.StartUnit(ctx, systemd, packaging.Units(), agent.HeadUnit); err != nil {
 			return err
 		}
-		return withHeadDaemon("init", func(connection *grpc.ClientConn) error {
-			response, err := hpcv1.NewAdminServiceClient(connection).Configure(ctx, request)
-			revision = response.GetRevision()
+		return withHeadDaemon("init", func(connection *grpc.ClientConn) (err error) {
+			response, err = hpcv1.NewAdminServiceClient(connection).Configure(ctx, request)
 			return err
 		})
 	})
 	err = group.Wait()
-	return revision, err
+	return response, err
 }

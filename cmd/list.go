@@ -11,7 +11,7 @@ import (
 func listCommand(settings settings) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
-		Short: "List the clusters that were made from this machine",
+		Short: "List the clusters that this machine can run",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			workspace, err := settings.workspace()
@@ -38,6 +38,9 @@ func listCommand(settings settings) *cobra.Command {
 func describeCluster(cluster *provision.Cluster) string {
 	if len(cluster.Machines()) == 0 {
 		return "down, homes kept"
+	}
+	if cluster.File.OnCloud() {
+		return plural(len(cluster.Machines()), "machine")
 	}
 	return fmt.Sprintf("%d of %s running", cluster.Running(), plural(len(cluster.Machines()), "machine"))
 }

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"hpcagent/agent/host"
 	"hpcagent/agent/link"
 	"hpcagent/agent/slurm/proof"
-	"hpcagent/headd"
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 )
@@ -26,11 +26,12 @@ func addMachineCommands(root *cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: existing, Title: "Machines that you already have:"}, &cobra.Group{ID: daemons, Title: "Run by systemd:"})
 	addTo(root, existing, initCommand(), tokenCommand(), joinCommand())
 	addTo(root, daemons, agentCommand(), headdCommand())
+	root.AddCommand(vacateCommand())
 }
 
 func inCluster() bool { return agent.Installed() }
 
-func isHead() bool { return host.Host{}.Exists(headd.StateDir) }
+func isHead() bool { return host.Host{}.Exists(hpcv1.HeadState) }
 
 func requireRoot(command string) error {
 	if os.Geteuid() != 0 {
@@ -101,7 +102,7 @@ func watchFromHead(ctx context.Context, see func(*hpcv1.Status) bool) error {
 	}
 }
 
-func verifyHere(ctx context.Context, out io.Writer) error {
+func verifyHere(ctx context.Context, idleOnly bool, out io.Writer) error {
 	// Right after 'init' or 'join' a last report may still be on its way, so machines that are not failing get a moment.
 	const settleTime = 30 * time.Second
 	settling, cancel := context.WithTimeout(ctx, settleTime)
@@ -117,5 +118,25 @@ func verifyHere(ctx context.Context, out io.Writer) error {
 	if unready := status.Unready(); unready != nil {
 		return fmt.Errorf("the cluster is not ready:\n%w", unready)
 	}
-	return proof.Run(ctx, status, out)
+	return proof.Run(ctx, status, idleOnly, out)
+}
+
+// localActor is what the audit log calls someone who works on the head itself.
+func localActor() string { return cmp.Or(os.Getenv("SUDO_USER"), "root") + " on the head" }
+
+func rotateHere(ctx context.Context, kind hpcv1.CredentialKind) (place string, err error) {
+	err = withHeadDaemon("rotate", func(connection *grpc.ClientConn) error {
+		response, err := hpcv1.NewAdminServiceClient(connection).Rotate(ctx, &hpcv1.RotateRequest{Kind: kind, Actor: localActor()})
+		place = response.GetPlace()
+		return err
+	})
+	return place, err
+}
+
+func auditHere(ctx context.Context) (log *hpcv1.ReadAuditResponse, err error) {
+	err = withHeadDaemon("audit", func(connection *grpc.ClientConn) error {
+		log, err = hpcv1.NewAdminServiceClient(connection).ReadAudit(ctx, &hpcv1.ReadAuditRequest{})
+		return err
+	})
+	return log, err
 }

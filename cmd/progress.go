@@ -14,6 +14,8 @@ import (
 )
 
 var phaseTitles = map[string]string{
+	"plan":   "Asking Terraform what must change",
+	"cloud":  "Making the changes in the cloud",
 	"image":  "Getting the image",
 	"boot":   "Booting the machines",
 	"head":   "Setting up the head",
@@ -24,7 +26,7 @@ var phaseTitles = map[string]string{
 // progress shows how 'up' is going: on a terminal a live line for each machine, elsewhere a line for each change.
 type progress struct {
 	out io.Writer
-	// Nil unless out is a terminal.
+	// Nil until there are machines to show on a terminal.
 	live *mpb.Progress
 	bars []*mpb.Bar
 
@@ -36,12 +38,7 @@ type progress struct {
 }
 
 func newProgress(out io.Writer) *progress {
-	p := &progress{out: out, began: time.Now()}
-	if isTerminal(out) {
-		p.live = mpb.New(mpb.WithOutput(out))
-		p.out = p.live
-	}
-	return p
+	return &progress{out: out, began: time.Now()}
 }
 
 func (p *progress) Phase(name string) {
@@ -61,6 +58,11 @@ func (p *progress) Note(text string) {
 }
 
 func (p *progress) Status(status *hpcv1.Status) {
+	// Not before now, as a question may have been asked on the same terminal.
+	if p.live == nil && isTerminal(p.out) {
+		p.live = mpb.New(mpb.WithOutput(p.out))
+		p.out = p.live
+	}
 	width := 0
 	for _, member := range status.GetMembers() {
 		width = max(width, len(member.GetHost().GetName()))

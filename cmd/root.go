@@ -31,9 +31,10 @@ func Root() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: clusterGroup, Title: "Clusters:"})
 	addTo(root, clusterGroup,
 		newCommand(), validateCommand(), upCommand(settings), downCommand(settings), listCommand(settings),
-		sshCommand(settings), cpCommand(settings), statusCommand(settings), verifyCommand(settings))
+		sshCommand(settings), cpCommand(settings), statusCommand(settings), verifyCommand(settings),
+		rotateCommand(settings), auditCommand(settings), connectCommand(settings))
 	addMachineCommands(root)
-	root.AddCommand(versionCommand(), relayCommand())
+	root.AddCommand(versionCommand(), relayCommand(), catalogCommand())
 	return root
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/viper"
 
+	"hpcagent/headd/credentials"
+	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 	"hpcagent/provision"
 )
@@ -24,6 +26,7 @@ func newSettings(root *cobra.Command) settings {
 	_ = s.values.BindPFlag("cluster", root.PersistentFlags().Lookup("cluster"))
 	_ = root.RegisterFlagCompletionFunc("cluster", s.completeClusters)
 	s.values.MustBindEnv("cluster", "HPCAGENT_CLUSTER")
+	s.values.MustBindEnv("terraform", "HPCAGENT_TERRAFORM")
 	s.values.MustBindEnv("state", "XDG_STATE_HOME")
 	s.values.MustBindEnv("cache", "XDG_CACHE_HOME")
 	return s
@@ -38,7 +41,38 @@ func (s settings) workspace() (provision.Workspace, error) {
 	}
 	state, stateErr := filepath.Abs(cmp.Or(s.values.GetString("state"), filepath.Join(home, ".local", "state")))
 	cache, cacheErr := filepath.Abs(cmp.Or(s.values.GetString("cache"), filepath.Join(home, ".cache")))
-	return provision.Workspace{Folder: filepath.Join(state, "hpcagent"), Cache: filepath.Join(cache, "hpcagent")}, cmp.Or(stateErr, cacheErr)
+	workspace := provision.Workspace{
+		Folder: filepath.Join(state, "hpcagent"), Cache: filepath.Join(cache, "hpcagent"), Terraform: s.values.GetString("terraform"),
+	}
+	return withKeyrings(workspace, os.Getenv), cmp.Or(stateErr, cacheErr)
+}
+
+func withKeyrings(workspace provision.Workspace, getenv func(string) string) provision.Workspace {
+	workspace.HeadLogin = func() (*hpcv1.VaultLogin, error) { return credentials.LoginFrom(getenv, credentials.HeadLogin) }
+	workspace.OpenKeyring = func(file *spec.Cluster, folder string) (provision.Keyring, error) {
+		login, err := credentials.LoginFrom(getenv, credentials.OwnLogin)
+		if err != nil && file.Vault != nil {
+			return nil, err
+		}
+		keeper, err := credentials.Open(file, folder, login)
+		if err != nil {
+			return nil, err
+		}
+		return keeper, nil
+	}
+	return workspace
+}
+
+// meansThisMachine reports whether a command is about the cluster that this machine is in, and not one that it runs.
+func (s settings) meansThisMachine() bool { return s.clusterName() == "" && inCluster() }
+
+func (s settings) withCluster(use func(*provision.Cluster) error) error {
+	cluster, err := s.cluster()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return use(cluster)
 }
 
 func (s settings) cluster() (*provision.Cluster, error) {

@@ -61,6 +61,7 @@ func becomeOpenSSH(command *cobra.Command, settings settings, program string, ma
 		return err
 	}
 	config, err := cluster.SSHConfig(command.Context(), machines...)
+	cluster.Close()
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func statusCommand(settings settings) *cobra.Command {
 }
 
 func chooseStatusSource(settings settings, watch bool) (statusSource, error) {
-	if settings.clusterName() == "" && inCluster() {
+	if settings.meansThisMachine() {
 		return machineStatusSource(watch), nil
 	}
 	cluster, err := settings.cluster()

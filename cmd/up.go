@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -15,43 +14,52 @@ import (
 func upCommand(settings settings) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "up [-f FILE]",
-		Short: "Create a cluster, or bring it back, and prove it with an MPI job",
-		Long: "Create the cluster in FILE, and return once an ordinary user's MPI job has run across its nodes.\n" +
+		Short: "Create or change a cluster, and prove it with an MPI job",
+		Long: "Create or change the cluster in FILE, and return once an ordinary user's MPI job has run across its nodes.\n" +
 			"With no file, bring back the cluster that exists, or else make one head and two nodes on local VMs.\n" +
 			"It is safe to interrupt, and to run again.",
 		Args: cobra.NoArgs,
 	}
 	path := fileFlag(command, false)
 	dryRun := command.Flags().Bool("dry-run", false, "show what would be done, and do nothing")
-	yes := command.Flags().BoolP("yes", "y", false, "do not ask before changing a cluster that exists")
+	yes := command.Flags().BoolP("yes", "y", false, "do not ask before changing a cluster, or creating one on a cloud")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		cluster, source, err := chooseSource(command, settings, *path)
 		if err != nil {
 			return err
 		}
-		plan, err := cluster.Plan(source)
-		if err != nil {
-			return err
-		}
+		defer cluster.Close()
+		progress := newProgress(command.ErrOrStderr())
 		if *dryRun {
-			return printPlan(command.OutOrStdout(), cluster.Name, plan)
-		}
-		if err := printPlan(command.ErrOrStderr(), cluster.Name, plan); err != nil {
-			return err
-		}
-		if plan.Change && !*yes {
-			if err := confirm(command, "give the running cluster "+cluster.Name+" a changed file"); err != nil {
+			plan, err := cluster.Preview(command.Context(), source, progress)
+			if err != nil {
 				return err
 			}
+			return printPlan(command.OutOrStdout(), source.File, plan)
 		}
-		progress := newProgress(command.ErrOrStderr())
-		proof, err := cluster.Up(command.Context(), source, progress)
+		approve := func(plan provision.Plan) error {
+			if err := printPlan(command.ErrOrStderr(), source.File, plan); err != nil || *yes || !plan.Change && len(plan.Cloud) == 0 {
+				return err
+			}
+			if plan.Create {
+				return confirm(command, "create cluster "+cluster.Name+", which bills")
+			}
+			return confirm(command, "change the running cluster "+cluster.Name)
+		}
+		proof, err := cluster.Up(command.Context(), source, approve, progress)
 		timings := progress.finish()
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(command.OutOrStdout(), "%s\nCluster %s is ready after %s.\nLog in as %s with: hpcagent ssh%s\n",
-			printable(proof), cluster.Name, timings, source.File.Users[0].Name, clusterOption(settings, cluster))
+		out, user := command.OutOrStdout(), source.File.Users[0].Name
+		fmt.Fprintln(out, printable(proof))
+		if place := cluster.PasswordPlace(); place != "" {
+			fmt.Fprintf(out, "The password of %s is in %s\n", user, place)
+		}
+		if source.File.OnCloud() {
+			fmt.Fprintln(out, invitation(cluster))
+		}
+		_, err = fmt.Fprintf(out, "Cluster %s is ready after %s.\nLog in as %s with: hpcagent ssh%s\n", cluster.Name, timings, user, clusterOption(settings, cluster))
 		return err
 	}
 	return command
@@ -97,29 +105,6 @@ func defaultSource(workspace provision.Workspace, name string) (*provision.Clust
 		source = cluster.Source()
 	}
 	return cluster, source, err
-}
-
-func printPlan(out io.Writer, name string, plan provision.Plan) error {
-	action := "exists; its machines will be started if they are off, and checked"
-	switch {
-	case plan.KeptHomes:
-		action = "will be created, with the homes that were kept"
-	case plan.Create:
-		action = "will be created"
-	case plan.Change:
-		action = "keeps its machines and gets the changed file"
-	}
-	fmt.Fprintf(out, "Cluster %s %s:\n", name, action)
-	var rows [][]string
-	for _, machine := range plan.Machines {
-		size, stated := spec.LocalSize(machine.Flavor)
-		flavor := size.String()
-		if !stated && machine.Flavor != "" {
-			flavor += ", in place of " + machine.Flavor
-		}
-		rows = append(rows, []string{"  " + machine.Name, machine.Address.String(), flavor})
-	}
-	return printTable(out, rows)
 }
 
 // clusterOption is what a command needs to mean this cluster.

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,14 +29,23 @@ func LinuxBinaries() (map[string]string, error) {
 	return binaries, nil
 }
 
-func readGuestBinary() ([]byte, error) {
+// The nodes' user-data pins this copy's hash, so a resumed 'up' must upload it and no newer build.
+const binaryFile = "hpcagent-linux"
+
+// guestBinary is the build for the cluster's machines, and its SHA-256.
+func (c *Cluster) guestBinary() (binary []byte, hash string, err error) {
+	arch := runtime.GOARCH
+	if c.File.OnCloud() {
+		arch = "amd64"
+	}
 	binaries, err := LinuxBinaries()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	path, ok := binaries[runtime.GOARCH]
-	if !ok {
-		return nil, fmt.Errorf("this install has no lib/hpcagent/hpcagent-linux-%s beside its bin folder; install it with 'make install'", runtime.GOARCH)
+	if binary, err = os.ReadFile(c.path(binaryFile)); err != nil && binaries[arch] == "" {
+		return nil, "", fmt.Errorf("this install has no lib/hpcagent/hpcagent-linux-%s beside its bin folder; install it with 'make install'", arch)
+	} else if err != nil {
+		binary, err = os.ReadFile(binaries[arch])
 	}
-	return os.ReadFile(path)
+	return binary, fmt.Sprintf("%x", sha256.Sum256(binary)), err
 }

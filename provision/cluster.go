@@ -1,11 +1,11 @@
 package provision
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 
@@ -13,60 +13,30 @@ import (
 	"github.com/google/renameio/v2"
 
 	"hpcagent/proto/spec"
-	"hpcagent/provision/local"
 )
 
-const (
-	stateVersion = 1
-	stateFile    = "state.json"
-)
-
-// state is what is kept of a cluster. It is saved before anything is made, so that half a cluster can be removed.
-type state struct {
-	Version int `json:"version"`
-	// File is the cluster file as the head last accepted it, and Revision the head's number for it.
-	File     []byte `json:"file"`
-	Revision uint64 `json:"revision"`
-	// Image is the file's, with a relative path made absolute.
-	Image string `json:"image"`
-	// Machines lists the head first. It is empty when the cluster is down.
-	Machines []Machine `json:"machines"`
-	// SSHAddress reaches the head, which proves itself with HostKey.
-	SSHAddress string `json:"ssh_address"`
-	HostKey    string `json:"host_key"`
-	// Handover is nil once the head has taken over.
-	Handover *handover `json:"handover,omitempty"`
-}
-
-// Machine is one of a cluster's machines.
-type Machine struct {
-	Name      string     `json:"name"`
-	Address   netip.Addr `json:"address"`
-	Flavor    string     `json:"flavor"`
-	TokenHash []byte     `json:"token_hash,omitempty"`
-}
-
-// handover holds the secrets that are needed only until the head runs.
-type handover struct {
-	EnrolmentKey []byte `json:"enrolment_key"`
-	// ThrowawayKey is the public half of the host key in the head's user-data.
-	ThrowawayKey string `json:"throwaway_key"`
-	// HostKey is the private half of the key that replaces it.
-	HostKey  string            `json:"host_key"`
-	UserData map[string]string `json:"user_data"`
-}
+const stateFile = "state.json"
 
 // Cluster is a cluster as the admin's machine knows it.
 type Cluster struct {
 	Name string
-	// File is nil for a cluster that was never brought up.
+	// File is the latest cluster file. It is nil for a cluster that was never brought up.
 	File *spec.Cluster
 
 	workspace Workspace
 	state     state
+	// Nil until it is needed.
+	keyring Keyring
+	// inVault is set on a runner, whose folder does not last, so that the state is kept with the credentials.
+	inVault bool
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.workspace.Folder, c.Name, name) }
+
+func (c *Cluster) has(name string) bool {
+	_, err := os.Stat(c.path(name))
+	return err == nil
+}
 
 func (c *Cluster) load() error {
 	c.state, c.File = state{}, nil
@@ -76,21 +46,19 @@ func (c *Cluster) load() error {
 	} else if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(content, &c.state); err != nil {
-		return fmt.Errorf("%s is damaged and was left as it is: %w", c.path(stateFile), err)
-	}
-	if c.state.Version != stateVersion {
-		return fmt.Errorf("%s has format %d, and this hpcagent reads format %d; install a newer one", c.path(stateFile), c.state.Version, stateVersion)
-	}
-	c.File, err = spec.Parse("the cluster file in "+c.path(stateFile), c.state.File)
+	c.File, err = parseState(c.path(stateFile), content, &c.state, &c.state.shared)
 	return err
 }
 
-func (c *Cluster) save() error {
+// save is not cut short by an interrupt, as it records what has already happened.
+func (c *Cluster) save(ctx context.Context) error {
 	c.state.Version = stateVersion
 	content, err := json.MarshalIndent(c.state, "", "  ")
 	if err != nil {
 		return err
+	}
+	if c.inVault {
+		return c.keyring.WriteRecord(context.WithoutCancel(ctx), content)
 	}
 	return c.write(stateFile, content)
 }
@@ -99,13 +67,19 @@ func (c *Cluster) write(name string, content []byte) error {
 	return renameio.WriteFile(c.path(name), content, 0o600, renameio.WithTempDir(c.path("")))
 }
 
+func (c *Cluster) writeIfChanged(name, content string) error {
+	if old, _ := os.ReadFile(c.path(name)); string(old) == content {
+		return nil
+	}
+	return c.write(name, []byte(content))
+}
+
 // lock keeps other changes out, and reads the state again, as one may just have ended.
 func (c *Cluster) lock() (unlock func(), err error) {
 	if err := os.MkdirAll(c.path(""), 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(c.path("lock"))
-	unlock = func() { _ = lock.Close() }
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
 		err = fmt.Errorf("another 'hpcagent up' or 'down' is working on cluster %s", c.Name)
@@ -114,50 +88,77 @@ func (c *Cluster) lock() (unlock func(), err error) {
 		err = c.load()
 	}
 	if err != nil {
-		unlock()
+		return nil, errors.Join(err, lock.Close())
 	}
-	return unlock, err
+	wasEmpty := c.holdsOnly("lock")
+	return func() {
+		// A cluster that was never saved has made nothing.
+		if _, err := os.Stat(c.path(stateFile)); wasEmpty && errors.Is(err, fs.ErrNotExist) {
+			_ = c.forget()
+		}
+		_ = lock.Close()
+	}, nil
+}
+
+func (c *Cluster) holdsOnly(name string) bool {
+	entries, _ := os.ReadDir(c.path(""))
+	return len(entries) == 1 && entries[0].Name() == name
+}
+
+func (c *Cluster) forget() error {
+	err := os.RemoveAll(c.path(""))
+	_ = os.Remove(c.workspace.Folder) // only if this was the last cluster
+	return err
+}
+
+// Close ends the login to Vault, if there was one.
+func (c *Cluster) Close() {
+	if c.keyring != nil {
+		c.keyring.Close()
+		c.keyring = nil
+	}
 }
 
 // Machines lists the machines, the head first. There are none when the cluster is down.
 func (c *Cluster) Machines() []Machine { return c.state.Machines }
 
-func (c *Cluster) machineNames() []string {
-	names := make([]string, len(c.state.Machines))
-	for i, machine := range c.state.Machines {
+func (c *Cluster) machineNames() []string { return namesOf(c.state.Machines) }
+
+func namesOf(machines []Machine) []string {
+	names := make([]string, len(machines))
+	for i, machine := range machines {
 		names[i] = machine.Name
 	}
 	return names
 }
 
-// Source returns the cluster file that the cluster last came up with.
+// Source returns the latest cluster file.
 func (c *Cluster) Source() Source {
-	return Source{Text: c.state.File, File: c.File, Image: c.state.Image}
-}
-
-func (c *Cluster) vms() *local.Cluster { return c.vmsFor(c.Source()) }
-
-func (c *Cluster) vmsFor(source Source) *local.Cluster {
-	return &local.Cluster{Folder: c.path(""), Cache: c.workspace.Cache, File: source.File, Image: source.Image}
-}
-
-// Running counts the machines that are switched on.
-func (c *Cluster) Running() int {
-	running := 0
-	for _, machine := range c.state.Machines {
-		if c.vms().Running(machine.Name) {
-			running++
-		}
-	}
-	return running
+	return Source{Text: c.state.latestFile(), File: c.File, Folder: c.state.Folder, Stored: true}
 }
 
 // Homes returns where the homes are stored, or "" if there are none.
-func (c *Cluster) Homes() string { return c.vms().Homes() }
+func (c *Cluster) Homes() string {
+	switch {
+	case c.File == nil:
+		return ""
+	case c.File.OnCloud():
+		return "the data disk of " + c.cloudName()
+	default:
+		return c.vms().Homes()
+	}
+}
 
 func (c *Cluster) checkUp() error {
 	if len(c.state.Machines) == 0 {
 		return fmt.Errorf("cluster %s is down; 'hpcagent up' brings it back", c.Name)
+	}
+	return nil
+}
+
+func (c *Cluster) checkNotCatalog() error {
+	if c.state.Catalog {
+		return fmt.Errorf("a catalog module makes the machines of cluster %s; change or destroy it with Terraform there", c.Name)
 	}
 	return nil
 }

@@ -3,34 +3,102 @@ package provision
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"hpcagent/provision/terraform"
 )
 
 // Down removes the machines. The homes stay for the next Up, unless deleteData asks for nothing to be left.
-func (c *Cluster) Down(ctx context.Context, deleteData bool) error {
+func (c *Cluster) Down(ctx context.Context, deleteData bool, progress Progress) error {
 	unlock, err := c.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return c.remove(ctx, deleteData)
+	if err := c.checkNotCatalog(); err != nil {
+		return err
+	}
+	return c.remove(ctx, deleteData, progress)
 }
 
-func (c *Cluster) remove(ctx context.Context, deleteData bool) error {
-	// Before the handover nobody has written to the homes.
-	homesMatter := !deleteData && c.state.Handover == nil
-	if err := c.vms().Remove(ctx, c.machineNames(), homesMatter); err != nil {
+// remove keeps the state and the credentials until all that they are needed for is gone.
+func (c *Cluster) remove(ctx context.Context, deleteData bool, progress Progress) (err error) {
+	if c.File.OnCloud() {
+		err = c.removeFromCloud(ctx, deleteData, progress)
+	} else {
+		// Before the handover nobody has written to the homes.
+		err = c.vms().Remove(ctx, c.machineNames(), !deleteData && c.state.formed())
+	}
+	if err != nil {
 		return err
 	}
-	if deleteData {
-		err := os.RemoveAll(c.path(""))
-		_ = os.Remove(c.workspace.Folder) // only if this was the last cluster
-		return err
-	}
-	c.state = state{File: c.state.File, Image: c.state.Image}
-	err := c.save()
-	for _, name := range []string{adminKeyFile, binaryFile, sshConfigFile, knownHostsFile} {
+	s := &c.state
+	s.File, s.Wanted, s.Machines, s.Leaving, s.SSHAddress, s.HostKey, s.Pin = s.latestFile(), nil, nil, nil, "", "", nil
+	err = c.save(ctx)
+	for _, name := range []string{managementKeyFile, binaryFile, sshConfigFile, knownHostsFile} {
 		err = errors.Join(err, os.RemoveAll(c.path(name)))
 	}
+	if err != nil || !deleteData {
+		return err
+	}
+	if c.File.Vault != nil {
+		if err = c.openKeyring(); err == nil {
+			err = c.keyring.Delete(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("the machines are gone, but not the entries in Vault: %w; mend that and run this again", err)
+		}
+	}
+	return c.forget()
+}
+
+func (c *Cluster) removeFromCloud(ctx context.Context, deleteData bool, progress Progress) error {
+	head, _, err := c.visitHead(ctx)
+	if err != nil {
+		return err
+	}
+	defer head.close()
+	if head != nil && !deleteData {
+		// A cloud takes the disk away without telling the head.
+		briefly, cancel := context.WithTimeout(ctx, time.Minute)
+		_ = head.sudo(briefly, nil, nil, "sync", "--file-system", "/home", copyPath)
+		cancel()
+	}
+	stack, err := c.openStack(ctx, progress)
+	if err != nil {
+		return err
+	}
+	defer stack.Close()
+	permit := terraform.Permit{Machines: map[string]bool{}, Data: !c.state.hasData()}
+	for _, machine := range slices.Concat(c.state.Machines, c.state.Leaving) {
+		permit.Machines[machine.Name] = true
+	}
+	// Clouds fail a delete while they are still busy with what depended on it. A first plan that fails will not pass by itself.
+	const giveUpAfter = 15 * time.Minute
+	begun := false
+	_, err = backoff.Retry(ctx, func() (any, error) {
+		// Unlike 'destroy', this needs none of the lookups that machines need, and it checks the module's conditions.
+		plan, err := stack.Plan(ctx, c.inputs(nil), nil)
+		if err == nil && !deleteData {
+			err = backoff.Permanent(plan.Guard(permit))
+		}
+		if err != nil && !begun {
+			return nil, backoff.Permanent(err)
+		} else if err != nil {
+			return nil, err
+		}
+		if begun = true; deleteData {
+			return nil, stack.Destroy(ctx, plan)
+		}
+		_, err = stack.Apply(ctx, plan)
+		return nil, err
+	}, backoff.WithMaxElapsedTime(giveUpAfter), backoff.WithNotify(func(err error, wait time.Duration) {
+		progress.Note(fmt.Sprintf("%v\nTrying again in %v", err, wait.Round(time.Second)))
+	}))
 	return err
 }

@@ -5,25 +5,28 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"
-	"hpcagent/proto/spec"
-	"hpcagent/provision/local"
+	"hpcagent/proto/trust"
 )
 
 //go:embed handover.sh
 var handoverScript string
 
-// handOver gives the head the cluster file in one repeatable call. The first time, it also replaces the
-// throwaway host key and brings the binary and the enrolment key, of which this machine then keeps nothing.
-func (c *Cluster) handOver(ctx context.Context, head *headConnection, source Source) error {
-	archive, err := c.handoverArchive(source)
+// handOver gives the head the cluster file and the machines in one repeatable call. To a new head it also brings the binary,
+// a host key in place of the throwaway one and, if all machines are new, the enrolment key. Of those this machine then keeps nothing.
+func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *change) error {
+	files, err := c.handoverFiles(head, change)
+	if err != nil {
+		return err
+	}
+	archive, err := pack(files)
 	if err != nil {
 		return err
 	}
@@ -31,39 +34,76 @@ func (c *Cluster) handOver(ctx context.Context, head *headConnection, source Sou
 	if err := head.sudo(ctx, archive, &output, "sh", "-c", handoverScript); err != nil {
 		return fmt.Errorf("head: init: %w", err)
 	}
-	if c.state.Revision, err = strconv.ParseUint(strings.TrimSpace(output.String()), 10, 64); err != nil {
-		return fmt.Errorf("head: init printed %q and not a revision", &output)
+	var response hpcv1.ConfigureResponse
+	if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(output.Bytes(), &response) != nil {
+		return fmt.Errorf("head: init printed %q and not its answer", &output)
 	}
-	c.File, c.state.File, c.state.Handover = source.File, source.Text, nil
-	if err := c.save(); err != nil {
-		return err
+	s := &c.state
+	if s.Machines[0].isNew() {
+		s.HostKey = s.nextHostKey().Public()
 	}
-	return os.RemoveAll(c.path(binaryFile))
+	s.File, s.Wanted, s.Leaving, s.Revision, s.Pin = s.latestFile(), nil, nil, response.GetRevision(), response.GetPin()
+	for i := range s.Machines {
+		machine := &s.Machines[i]
+		machine.TokenHash, machine.Known, machine.Secret = machine.tokenHash(), machine.Made, nil
+	}
+	if s.Catalog {
+		// Terraform may make a machine anew with no word to us beforehand.
+		s.mintSecrets()
+	}
+	head.server = c.sshServer()
+	return errors.Join(c.save(ctx), os.RemoveAll(c.path(binaryFile)), c.writeSSHConfig())
 }
 
-func (c *Cluster) handoverArchive(source Source) (*bytes.Buffer, error) {
-	admin, err := c.adminKey()
-	if err != nil {
-		return nil, err
+func (m Machine) tokenHash() []byte {
+	if m.isNew() {
+		return trust.HashSecret(m.Secret)
 	}
-	seed := &hpcv1.Seed{BaseRevision: c.state.Revision, LoginKey: keyLine(admin.PublicKey()), HomeDisk: local.HomeDevice}
-	if source.File.Storage.Home.Source == spec.HomeExternal {
-		seed.HomeDisk = ""
-	}
+	return m.TokenHash
+}
+
+func (c *Cluster) handoverFiles(head *headConnection, change *change) (files map[string][]byte, err error) {
+	seed := &hpcv1.Seed{BaseRevision: c.state.Revision, DataDisk: c.state.DataDevice}
 	for _, node := range c.state.Machines[1:] {
-		seed.Slots = append(seed.Slots, &hpcv1.Slot{Host: &hpcv1.Host{Name: node.Name, Address: node.Address.String()}, TokenHash: node.TokenHash})
+		seed.Slots = append(seed.Slots, &hpcv1.Slot{Host: &hpcv1.Host{Name: node.Name, Address: node.Address.String()}, TokenHash: node.tokenHash()})
 	}
-	files := map[string][]byte{"cluster.yaml": source.Text}
-	if secrets := c.state.Handover; secrets != nil {
-		seed.EnrolmentKey = secrets.EnrolmentKey
-		files["host_key"], files["host_key.pub"] = []byte(secrets.HostKey), []byte(c.state.HostKey+"\n")
-		if files["hpcagent"], err = os.ReadFile(c.path(binaryFile)); err != nil {
+	if !c.state.formed() {
+		seed.EnrolmentKey, seed.ManagementKey = c.state.enrolmentKey(), change.managementKey.Public()
+	}
+	files = map[string][]byte{"cluster.yaml": c.state.latestFile()}
+	if c.state.Machines[0].isNew() {
+		key := c.state.nextHostKey()
+		files["host_key"], files["host_key.pub"] = []byte(key.Private), []byte(key.Public()+"\n")
+		if err := c.addBinary(files); err != nil {
 			return nil, err
 		}
 	}
-	if files["seed"], err = proto.Marshal(seed); err != nil {
-		return nil, err
+	if firewall := c.firewall(); firewall != nil {
+		script, err := firewall.Script()
+		if err != nil {
+			return nil, err
+		}
+		files["firewall"] = []byte(script)
 	}
+	files["request"], err = proto.Marshal(&hpcv1.ConfigureRequest{Seed: seed, Actor: head.actor, VaultLogin: change.headLogin})
+	return files, err
+}
+
+func (c *Cluster) addBinary(files map[string][]byte) error {
+	binary, hash, err := c.guestBinary()
+	if err != nil {
+		return err
+	}
+	for _, node := range c.state.Machines[1:] {
+		if node.isNew() && hash != c.state.BinarySHA256 {
+			return fmt.Errorf("the new nodes wait for the hpcagent with the SHA-256 %s, and this is another; run that version", c.state.BinarySHA256)
+		}
+	}
+	files["hpcagent"], c.state.BinarySHA256 = binary, hash
+	return nil
+}
+
+func pack(files map[string][]byte) (*bytes.Buffer, error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	for name, content := range files {

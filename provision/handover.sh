@@ -12,6 +12,11 @@ if [ -e host_key ]; then
   mv /etc/ssh/hpcagent.new /etc/ssh/ssh_host_ed25519_key
   mv host_key.pub /etc/ssh/ssh_host_ed25519_key.pub
   systemctl try-reload-or-restart sshd.service || true
-  install -m 755 hpcagent /usr/local/bin/hpcagent
+  if ! cmp -s hpcagent /usr/local/bin/hpcagent; then
+    install -m 755 hpcagent /usr/local/bin/hpcagent
+    # A head that boots from the data disk has started with its predecessor's.
+    [ ! -e /var/lib/hpcagent/bin ] || systemctl try-restart hpcagent-headd.service hpcagent-agent.service
+  fi
 fi
-/usr/local/bin/hpcagent init -f cluster.yaml --seed seed
+[ ! -e firewall ] || sh -eu firewall
+/usr/local/bin/hpcagent init -f cluster.yaml --seed request

@@ -17,50 +17,86 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"hpcagent/proto/hpcv1"
-	"hpcagent/proto/spec"
+	"hpcagent/proto/login"
 )
 
-const (
-	sshTimeLimit = 20 * time.Second
-	headBinary   = "/var/lib/hpcagent/bin/hpcagent"
-)
-
-var errHostKey = errors.New("the head shows an SSH host key that is not the one it was given")
+const headBinary = "/var/lib/hpcagent/bin/hpcagent"
 
 // headConnection is an SSH connection to the head, as the management user.
-type headConnection struct{ client *ssh.Client }
-
-func (c *Cluster) dialHead(ctx context.Context) (*headConnection, error) {
-	key, err := c.adminKey()
-	if err != nil {
-		return nil, err
-	}
-	config := &ssh.ClientConfig{
-		User: spec.AdminUser, Auth: []ssh.AuthMethod{ssh.PublicKeys(key)},
-		HostKeyAlgorithms: []string{ssh.KeyAlgoED25519}, HostKeyCallback: c.checkHostKey,
-	}
-	ctx, cancel := context.WithTimeout(ctx, sshTimeLimit)
-	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", c.state.SSHAddress)
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	connection, channels, requests, err := ssh.NewClientConn(socket, c.state.SSHAddress, config)
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	head := &headConnection{ssh.NewClient(connection, channels, requests)}
-	go head.closeWhenSilent()
-	return head, nil
+type headConnection struct {
+	client *ssh.Client
+	server login.Server
+	actor  string
 }
 
-func (c *Cluster) checkHostKey(_ string, _ net.Addr, key ssh.PublicKey) error {
-	shown := keyLine(key)
-	if shown == c.state.HostKey || c.state.Handover != nil && shown == c.state.Handover.ThrowawayKey {
-		return nil
+// sshServer accepts the key in a head's user-data only while that head is new.
+func (c *Cluster) sshServer() login.Server {
+	keys := []string{c.state.HostKey}
+	if head := c.state.Machines[0]; head.isNew() && head.Secret != nil {
+		keys = []string{c.state.throwawayKey().Public(), c.state.nextHostKey().Public()}
 	}
-	return errHostKey
+	server := login.Server{Address: c.state.SSHAddress}
+	for _, key := range keys {
+		server.Fingerprints = append(server.Fingerprints, login.Fingerprint(key))
+	}
+	return server
+}
+
+func (c *Cluster) dialHead(ctx context.Context) (*headConnection, error) {
+	if c.state.SSHAddress == "" {
+		return nil, errNoHeadYet
+	}
+	client, actor, err := c.logIn(ctx)
+	switch {
+	case errors.Is(err, login.ErrNoAnswer) && c.File.OnCloud():
+		return nil, fmt.Errorf("%w; is this machine's public address in network.allowed_ips %v? If not, add it and run 'hpcagent up -f FILE'",
+			err, c.File.Network.AllowedIPs)
+	case errors.Is(err, login.ErrHostKey) && c.File.OnCloud() && !c.state.Machines[0].isNew():
+		return nil, fmt.Errorf("%w; if another admin has made the head anew, get their 'hpcagent connect' line", err)
+	case err != nil:
+		return nil, err
+	}
+	return newHeadConnection(client, c.sshServer(), actor), nil
+}
+
+var errNoHeadYet = errors.New("the head has not been made yet; run 'hpcagent up'")
+
+func newHeadConnection(client *ssh.Client, server login.Server, actor string) *headConnection {
+	head := &headConnection{client, server, actor}
+	go head.closeWhenSilent()
+	return head
+}
+
+// awaitHead tries until its first-boot script has run. Before that the head refuses, or shows a host key that is not accepted.
+func (c *Cluster) awaitHead(ctx context.Context, limit time.Duration, failed func(error)) (*headConnection, error) {
+	for began := time.Now(); ; {
+		head, err := c.dialHead(ctx)
+		if err == nil {
+			return head, nil
+		}
+		if time.Since(began) > limit {
+			return nil, fmt.Errorf("head: no SSH login within %v: %w", limit, err)
+		}
+		failed(err)
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(inspectEvery):
+		}
+	}
+}
+
+// withHead is for a command that needs a head which is running.
+func (c *Cluster) withHead(ctx context.Context, use func(*headConnection) error) error {
+	if err := c.checkUp(); err != nil {
+		return err
+	}
+	head, err := c.dialHead(ctx)
+	if err != nil {
+		return fmt.Errorf("head: %s", c.statusWithoutHead(err).GetMembers()[0].GetReason())
+	}
+	defer head.close()
+	return use(head)
 }
 
 // closeWhenSilent ends every call on a connection whose head has stopped answering.
@@ -72,7 +108,12 @@ func (h *headConnection) closeWhenSilent() {
 	}
 }
 
-func (h *headConnection) close() { _ = h.client.Close() }
+// close does nothing if there is no connection.
+func (h *headConnection) close() {
+	if h != nil {
+		_ = h.client.Close()
+	}
+}
 
 // sudo runs a command as root. If it fails, the error is what it wrote to stderr.
 func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
@@ -97,6 +138,16 @@ func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Wr
 
 // watchStatus passes the cluster's status to see, now and when it changes, until see returns false.
 func (h *headConnection) watchStatus(ctx context.Context, see func(*hpcv1.Status) bool) error {
+	return h.withDaemon(ctx, func(connection *grpc.ClientConn) error { return hpcv1.WatchStatus(ctx, connection, see) })
+}
+
+func (h *headConnection) withAdmin(ctx context.Context, use func(login.Head) error) error {
+	return h.withDaemon(ctx, func(connection *grpc.ClientConn) error {
+		return hpcv1.Plain(use(login.Head{Admin: hpcv1.NewAdminServiceClient(connection), SSH: h.server, Actor: h.actor}))
+	})
+}
+
+func (h *headConnection) withDaemon(ctx context.Context, use func(*grpc.ClientConn) error) error {
 	ours, theirs := net.Pipe()
 	relayEnded := make(chan error, 1)
 	go func() {
@@ -111,7 +162,7 @@ func (h *headConnection) watchStatus(ctx context.Context, see func(*hpcv1.Status
 		return err
 	}
 	defer connection.Close()
-	err = hpcv1.WatchStatus(ctx, connection, see)
+	err = use(connection)
 	select {
 	case cause := <-relayEnded:
 		if err != nil && cause != nil {

@@ -30,7 +30,7 @@ func (c *Cluster) SSHConfig(ctx context.Context, names ...string) (string, error
 			return "", fmt.Errorf("cluster %s has no machine %q; 'hpcagent status' lists them", c.Name, name)
 		}
 		for _, needed := range []string{spec.HeadName, name} {
-			if !c.vms().Running(needed) {
+			if !c.File.OnCloud() && !c.vms().Running(needed) {
 				return "", fmt.Errorf("%s: %s", needed, c.vms().Inspect(needed).Words)
 			}
 		}
@@ -44,6 +44,7 @@ func (c *Cluster) SSHConfig(ctx context.Context, names ...string) (string, error
 			return "", fmt.Errorf("%s has not joined, so its host key cannot be checked; see 'hpcagent status'", name)
 		}
 	}
+	c.followRotation(ctx)
 	return c.path(sshConfigFile), c.writeSSHConfig()
 }
 
@@ -68,12 +69,16 @@ func (c *Cluster) writeSSHConfig() error {
 	if err != nil {
 		return errors.New("the head has not been started; run 'hpcagent up'")
 	}
-	if !c.knowsHostKey(spec.HeadName) {
+	if known, _ := os.ReadFile(c.path(knownHostsFile)); !strings.HasPrefix(string(known), fmt.Sprintln(spec.HeadName, c.state.HostKey)) {
 		if err := c.rememberHostKeys(nil); err != nil {
 			return err
 		}
 	}
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
+	var identities strings.Builder
+	for _, file := range c.keyFiles() {
+		fmt.Fprintf(&identities, "\n  IdentityFile \"%s\"", quoted.Replace(file))
+	}
 	// ProxyJump would do, but it passes this file's path on without quotes.
 	self := strings.ReplaceAll(shellescape.Quote(c.path(sshConfigFile)), "%", "%%")
 	return c.writeIfChanged(sshConfigFile, fmt.Sprintf(`# Written by hpcagent. Use it as: ssh -F FILE head
@@ -84,20 +89,14 @@ Host %[1]s
 Host * !%[1]s
   ProxyCommand ssh -F %[8]s -W %%h:%%p %[4]s@%[1]s
 Host *
-  User %[5]s
-  IdentityFile "%[6]s"
+  User %[5]s%[6]s
+  PreferredAuthentications publickey
+  ConnectTimeout 30
   IdentitiesOnly yes
   UserKnownHostsFile "%[7]s"
   StrictHostKeyChecking yes
   UpdateHostKeys no
   ServerAliveInterval 30
 `, spec.HeadName, host, port, spec.AdminUser, c.File.Users[0].Name,
-		quoted.Replace(c.path(adminKeyFile)), quoted.Replace(c.path(knownHostsFile)), self))
-}
-
-func (c *Cluster) writeIfChanged(name, content string) error {
-	if old, _ := os.ReadFile(c.path(name)); string(old) == content {
-		return nil
-	}
-	return c.write(name, []byte(content))
+		&identities, quoted.Replace(c.path(knownHostsFile)), self))
 }

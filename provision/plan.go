@@ -5,75 +5,143 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"path/filepath"
-	"reflect"
 	"slices"
 
 	"hpcagent/proto/spec"
-	"hpcagent/provision/local"
+	"hpcagent/provision/terraform"
 )
-
-// Source is a cluster file.
-type Source struct {
-	Text []byte
-	File *spec.Cluster
-	// Image is File.Image, with a relative path made absolute.
-	Image string
-}
-
-// NewSource parses the file at path, whose content is text. An image is looked for from that file's folder.
-func NewSource(path string, text []byte) (Source, error) {
-	file, err := spec.Parse(path, text)
-	if err != nil {
-		return Source{}, err
-	}
-	source := Source{Text: text, File: file, Image: file.Image}
-	if file.Provider.Type == spec.ProviderLocal && local.IsImageFile(file.Image) && !filepath.IsAbs(file.Image) {
-		source.Image, err = filepath.Abs(filepath.Join(filepath.Dir(path), file.Image))
-	}
-	return source, err
-}
 
 // Plan is what Up would do.
 type Plan struct {
-	Machines []Machine
+	// Machines are those that there will be, and Leaving those that go.
+	Machines, Leaving []Machine
 	// Create is set if the machines are new, and Change if those that exist get another cluster file.
 	Create, Change bool
 	// KeptHomes is set if new machines will get the homes of earlier ones.
 	KeptHomes bool
+	// Cloud is what Terraform would do.
+	Cloud []terraform.Change
+	// Notes are what else the admin should know before agreeing.
+	Notes []string
 }
 
-// Plan checks that source can be brought up here. It changes nothing.
-func (c *Cluster) Plan(source Source) (Plan, error) {
+// plan checks that the cluster can go from what it is to source. It changes nothing, and asks no cloud.
+func (c *Cluster) plan(source Source) (Plan, error) {
 	if !source.File.Provisioned() {
 		return Plan{}, errors.New("provider none is for machines that you already have: run 'hpcagent init -f FILE' on the one that is to be the head")
 	}
-	plan := Plan{Machines: planMachines(source.File, c.state.Machines), Create: len(c.state.Machines) == 0}
-	plan.KeptHomes = plan.Create && c.Homes() != ""
-	plan.Change = !plan.Create && !bytes.Equal(source.Text, c.state.File)
-	if plan.Change {
-		sameMachine := func(a, b Machine) bool { return a.Name == b.Name && a.Address == b.Address && a.Flavor == b.Flavor }
-		if !slices.EqualFunc(plan.Machines, c.state.Machines, sameMachine) || source.Image != c.state.Image ||
-			source.File.Network != c.File.Network || !reflect.DeepEqual(source.File.Provider, c.File.Provider) {
-			return plan, fmt.Errorf("cluster %s exists with other machines, image, network or provider settings; "+
-				"to replace them and keep the homes, run 'hpcagent down' and then this again", c.Name)
+	plan := Plan{Create: len(c.state.Machines) == 0}
+	plan.Machines, plan.Leaving = planMachines(source.File, slices.Concat(c.state.Machines, c.state.Leaving))
+	plan.KeptHomes = plan.Create && c.state.hasData()
+	plan.Change = !plan.Create && !bytes.Equal(source.Text, c.state.latestFile())
+	if err := c.checkChange(source, plan); err != nil {
+		return plan, err
+	}
+	if source.File.OnCloud() {
+		if plan.Change && source.File.Image != c.File.Image {
+			plan.Notes = append(plan.Notes, "Machines that exist keep their image; only new ones get "+source.File.Image+".")
 		}
+		return plan, nil
 	}
 	return plan, c.vmsFor(source).Check()
 }
 
-func planMachines(file *spec.Cluster, existing []Machine) []Machine {
-	known := map[string]netip.Addr{}
+// planMachines keeps what is known of the machines that stay.
+func planMachines(file *spec.Cluster, existing []Machine) (machines, leaving []Machine) {
+	known, addresses := map[string]Machine{}, map[string]netip.Addr{}
 	for _, machine := range existing {
-		known[machine.Name] = machine.Address
-	}
-	addresses := file.PlanAddresses(known)
-	machines := []Machine{{Name: spec.HeadName, Address: file.HeadAddress(), Flavor: file.Head.Flavor}}
-	for _, pool := range file.Pools {
-		for index := 1; index <= *pool.Count; index++ {
-			name := spec.NodeName(pool.Name, index)
-			machines = append(machines, Machine{Name: name, Address: addresses[name], Flavor: pool.Flavor})
+		if known[machine.Name] = machine; file.Network.CIDR.Contains(machine.Address) {
+			addresses[machine.Name] = machine.Address
 		}
 	}
-	return machines
+	addresses = file.PlanAddresses(addresses)
+	addresses[spec.HeadName] = file.HeadAddress()
+	add := func(name, flavor string, diskGB *int) {
+		machine := known[name]
+		machine.Name, machine.Address, machine.Flavor, machine.DiskGB = name, addresses[name], flavor, diskGB
+		machines = append(machines, machine)
+	}
+	add(spec.HeadName, file.Head.Flavor, file.Head.DiskGB)
+	for _, pool := range file.Pools {
+		for index := 1; index <= *pool.Count; index++ {
+			add(spec.NodeName(pool.Name, index), pool.Flavor, pool.DiskGB)
+		}
+	}
+	for _, machine := range existing {
+		if !addresses[machine.Name].IsValid() {
+			leaving = append(leaving, machine)
+		}
+	}
+	return machines, leaving
+}
+
+func (c *Cluster) checkChange(source Source, plan Plan) error {
+	if c.File == nil {
+		return nil
+	}
+	old, next := c.File, source.File
+	var lasting spec.Objections
+	lasting.Keep("provider.type", old.Provider.Type, next.Provider.Type)
+	lasting.Keep("provider.backend", old.Provider.Backend, next.Provider.Backend)
+	lasting.KeepVault(old, next)
+	if c.state.hasData() {
+		lasting.Keep("storage.data_gb", old.Storage.DataGB, next.Storage.DataGB)
+		lasting.Keep("provider.region", old.Provider.Region, next.Provider.Region)
+		lasting.Keep("provider.project", old.Provider.Project, next.Provider.Project)
+	}
+	if len(lasting) > 0 {
+		return c.refuse(lasting, "give the new cluster another name, or first run 'hpcagent down --delete-data'")
+	}
+	running, err := c.objections(source, plan)
+	if len(running) > 0 {
+		return c.refuse(running, "to replace the machines and keep the homes, run 'hpcagent down' and then this again")
+	}
+	return err
+}
+
+func (c *Cluster) refuse(objections spec.Objections, advice string) error {
+	if c.state.Catalog {
+		advice = "order a new cluster for that"
+	}
+	return fmt.Errorf("cluster %s is left as it is: %s; %s", c.Name, objections, advice)
+}
+
+// objections are to what the machines that exist cannot follow.
+func (c *Cluster) objections(source Source, plan Plan) (objections spec.Objections, err error) {
+	old, next := c.File, source.File
+	if !plan.Create && !next.OnCloud() {
+		objections.Keep("the set of local VMs", c.machineNames(), namesOf(plan.Machines))
+		objections.Keep("image", c.Source().localImage(), source.localImage())
+		objections.Keep("provider", old.Provider, next.Provider)
+	}
+	// On a cloud, machines that the head has not taken over hold nothing, and are simply made anew.
+	if plan.Create || next.OnCloud() && !c.state.formed() {
+		return objections, nil
+	}
+	objections.Keep("network.cidr", old.Network.CIDR, next.Network.CIDR)
+	objections.Keep("network.subnet", old.Network.Subnet, next.Network.Subnet)
+	objections.Keep("provider.vlan_id", old.Provider.VLAN, next.Provider.VLAN)
+	objections.Keep("provider.external_network", old.Provider.ExternalNetwork, next.Provider.ExternalNetwork)
+	objections.Keep("provider.head_firewall", old.Provider.HeadFirewall, next.Provider.HeadFirewall)
+	objections.Keep("the head's flavor or disk", old.Head, next.Head)
+	staying := map[string]int{}
+	for _, machine := range plan.Machines[1:] {
+		if pool, _ := spec.SplitNodeName(machine.Name); machine.Known != "" || !next.OnCloud() {
+			staying[pool]++
+		}
+	}
+	for _, pool := range next.Pools {
+		if was := old.Pool(pool.Name); was != nil && staying[pool.Name] > 0 {
+			objections.Keep("the flavor or disk of pool "+pool.Name, []any{was.Flavor, was.DiskGB}, []any{pool.Flavor, pool.DiskGB})
+		}
+	}
+	if !c.state.formed() {
+		return objections, nil
+	}
+	// The head would refuse these too, but only once machines had been made or removed.
+	accepted, err := spec.Parse("the last cluster file", c.state.File)
+	if err != nil {
+		return nil, err
+	}
+	return append(objections, accepted.Objections(next, staying)...), nil
 }

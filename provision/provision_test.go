@@ -2,50 +2,79 @@ package provision
 
 import (
 	"encoding/base64"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/crypto/ssh"
+	"pgregory.net/rapid"
 
+	"hpcagent/proto/login"
+	"hpcagent/proto/spec"
 	"hpcagent/proto/trust"
 )
 
-func seeded(t *testing.T, settings string) *Cluster {
-	t.Helper()
+const onOVH = "provider: {type: ovh, region: GRA11, project: p, vlan_id: 1}\nnetwork: {allowed_ips: [203.0.113.7]}\n"
+
+func sourceOf(t require.TestingT, settings string) Source {
 	source, err := NewSource("f", []byte("version: 1\n"+settings))
 	require.NoError(t, err)
-	cluster, err := Workspace{Folder: t.TempDir()}.Open(source.File.Name)
+	return source
+}
+
+// drafted is a cluster whose machines are about to be made.
+func drafted(t *testing.T, settings string) *Cluster {
+	t.Helper()
+	source := sourceOf(t, settings)
+	c := &Cluster{Name: source.File.Name, File: source.File, workspace: Workspace{Folder: t.TempDir()}}
+	c.state.Wanted, c.state.BinarySHA256 = source.Text, strings.Repeat("0", 64)
+	c.state.Machines, _ = planMachines(source.File, nil)
+	c.state.mintSecrets()
+	require.NoError(t, os.Mkdir(c.path(""), 0o700))
+	require.NoError(t, c.save(t.Context()))
+	return c
+}
+
+func formed(t *testing.T, settings string) *Cluster {
+	t.Helper()
+	c := drafted(t, settings)
+	c.state.File, c.state.Revision, c.state.Pin, c.state.HostKey = c.state.Wanted, 1, trust.NewKey(), c.state.nextHostKey().Public()
+	for i := range c.state.Machines {
+		c.state.Machines[i].Made, c.state.Machines[i].Known = "id", "id"
+	}
+	return c
+}
+
+func userDataOf(t *testing.T, c *Cluster) map[string]string {
+	t.Helper()
+	scripts, err := c.userData(login.NewKey(trust.NewKey()).Public())
 	require.NoError(t, err)
-	unlock, err := cluster.lock()
-	require.NoError(t, err)
-	defer unlock()
-	require.NoError(t, cluster.seed(source, planMachines(source.File, nil)))
-	return cluster
+	return scripts
 }
 
 func TestUserDataIsSmallAndHoldsNoLastingSecret(t *testing.T) {
-	small, large := seeded(t, "provider: {type: local}"), seeded(t, "provider: {type: local}\npools: [{count: 32}]")
-	assert.Len(t, large.state.Handover.UserData["compute-032"], len(small.state.Handover.UserData["compute-001"]))
+	small, large := drafted(t, onOVH), drafted(t, onOVH+"pools: [{count: 32}]")
+	scripts := userDataOf(t, large)
+	assert.Len(t, scripts["compute-032"], len(userDataOf(t, small)["compute-001"]))
 
-	secrets := large.state.Handover
-	adminKey, err := os.ReadFile(large.path(adminKeyFile))
-	require.NoError(t, err)
 	seen := map[string]bool{}
 	for _, machine := range large.Machines() {
-		script := secrets.UserData[machine.Name]
+		script := scripts[machine.Name]
 		assert.Less(t, len(script), 4<<10)
-		for _, secret := range []string{string(adminKey), secrets.HostKey, base64.StdEncoding.EncodeToString(secrets.EnrolmentKey)} {
+		require.NoError(t, exec.CommandContext(t.Context(), "sh", "-nc", script).Run())
+		privateLine := strings.Split(large.state.nextHostKey().Private, "\n")[4]
+		for _, secret := range []string{privateLine, base64.StdEncoding.EncodeToString(large.state.enrolmentKey())} {
 			assert.NotContains(t, script, secret)
 		}
 		if machine.Name != "head" {
 			token, err := trust.ParseToken(regexp.MustCompile(`hpc1\.[\w-]+`).FindString(script))
 			require.NoError(t, err)
-			assert.Equal(t, machine.TokenHash, trust.HashSecret(token.Secret))
+			assert.Equal(t, machine.tokenHash(), trust.HashSecret(token.Secret))
 			assert.NotContains(t, script, "PRIVATE KEY")
 			seen[string(token.Secret)] = true
 		}
@@ -53,44 +82,84 @@ func TestUserDataIsSmallAndHoldsNoLastingSecret(t *testing.T) {
 	assert.Len(t, seen, 32, "each node has its own token")
 }
 
+func TestAnOVHHeadIsFirewalledBeforeAnyoneGetsIn(t *testing.T) {
+	script := userDataOf(t, drafted(t, onOVH))["head"]
+	assert.Regexp(t, `(?s)policy drop.*ip saddr 203.0.113.7/32 tcp dport 22 accept.*nft -f.*useradd`, script)
+	assert.NotContains(t, userDataOf(t, drafted(t, "provider: {type: local}"))["head"], "nft")
+}
+
 func TestAURLStaysTextInUserData(t *testing.T) {
 	const url = "https://example.org/a'b\"$(false)`false`;END"
-	script := seeded(t, "provider:\n  type: local\n  binary_url: "+url).state.Handover.UserData["compute-001"]
+	script := userDataOf(t, drafted(t, "provider:\n  type: local\n  binary_url: "+url))["compute-001"]
 	line := regexp.MustCompile(`(?m)^(printf .*) >\$work/url$`).FindStringSubmatch(script)
 	printed, err := exec.CommandContext(t.Context(), "sh", "-c", line[1]).Output()
 	require.NoError(t, err)
 	assert.Equal(t, url, string(printed))
 }
 
-func TestTheThrowawayHostKeyCountsOnlyUntilTheHandover(t *testing.T) {
-	cluster := seeded(t, "provider: {type: local}")
-	check := func(line string) error {
-		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
-		require.NoError(t, err)
-		return cluster.checkHostKey("", nil, key)
-	}
-	stranger, err := newSSHKey()
-	require.NoError(t, err)
-	throwaway := cluster.state.Handover.ThrowawayKey
-	assert.NoError(t, check(throwaway))
-	assert.ErrorIs(t, check(stranger.public), errHostKey)
-	cluster.state.Handover = nil
-	assert.NoError(t, check(cluster.state.HostKey))
-	assert.ErrorIs(t, check(throwaway), errHostKey)
+func TestTheThrowawayHostKeyCountsOnlyForANewHead(t *testing.T) {
+	c := formed(t, onOVH)
+	throwaway := login.Fingerprint(c.state.throwawayKey().Public())
+	assert.Equal(t, []string{login.Fingerprint(c.state.HostKey)}, c.sshServer().Fingerprints)
+	c.state.Machines[0].Made = "another"
+	assert.Contains(t, c.sshServer().Fingerprints, throwaway)
 }
 
+func TestOnlyTheNodesThatComeOrGoChange(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var machines []Machine
+		for range 4 {
+			counts := rapid.SliceOfN(rapid.IntRange(1, 6), 2, 2).Draw(t, "counts")
+			next, leaving := planMachines(sourceOf(t, onOVH+fmt.Sprintf("pools: [{name: a, count: %d}, {name: b, count: %d}]", counts[0], counts[1])).File, machines)
+			for _, before := range machines {
+				after := slices.Concat(next, leaving)
+				require.Equal(t, before, after[slices.Index(namesOf(after), before.Name)])
+			}
+			taken := map[string]bool{}
+			// A node that goes may still hold its address while a new one is made.
+			for _, machine := range slices.Concat(next, leaving) {
+				require.False(t, taken[machine.Address.String()], machine.Address)
+				taken[machine.Address.String()] = true
+			}
+			machines = next
+		}
+	})
+}
+
+func TestWhatARunningCloudClusterRefuses(t *testing.T) {
+	for change, want := range map[string]string{
+		"pools: [{count: 5}, {name: big, flavor: b3-64}]":     "",
+		"image: Debian 14\nvault: {address: 'https://vault'}": "",
+		"pools: [{flavor: b3-16}]":                            "the flavor or disk of pool compute cannot change",
+		"pools: [{cpus: 1}]":                                  "cpus of pool compute cannot change",
+		"head: {flavor: b3-16}":                               "run 'hpcagent down' and then this again",
+		"users: [{name: bea}]":                                "user hpcuser cannot be removed",
+		"storage: {data_gb: 50}":                              "storage.data_gb cannot change; give the new cluster another name",
+	} {
+		if _, err := formed(t, onOVH).plan(sourceOf(t, onOVH+change)); want == "" {
+			assert.NoError(t, err, change)
+		} else {
+			assert.ErrorContains(t, err, want)
+		}
+		_, err := drafted(t, onOVH).plan(sourceOf(t, onOVH+change))
+		assert.NoError(t, err, "a first 'up' that failed can be tried with %s", change)
+	}
+}
+
+type silent struct{ Progress }
+
 func TestOneChangeAtATime(t *testing.T) {
-	cluster := seeded(t, "provider: {type: local}")
+	cluster := drafted(t, "provider: {type: local}")
 	unlock, err := cluster.lock()
 	require.NoError(t, err)
 	defer unlock()
-	assert.ErrorContains(t, cluster.Down(t.Context(), true), "another 'hpcagent up' or 'down' is working")
+	assert.ErrorContains(t, cluster.Down(t.Context(), true, silent{}), "another 'hpcagent up' or 'down' is working")
 }
 
 func TestHalfAClusterCanBeRemoved(t *testing.T) {
-	cluster := seeded(t, "provider: {type: local}")
+	cluster := drafted(t, "provider: {type: local}")
 	require.NoError(t, cluster.write("homes.qcow2", nil))
-	require.NoError(t, cluster.Down(t.Context(), false))
+	require.NoError(t, cluster.Down(t.Context(), false, silent{}))
 	entries, err := os.ReadDir(cluster.path(""))
 	require.NoError(t, err)
 	var left []string
@@ -98,6 +167,7 @@ func TestHalfAClusterCanBeRemoved(t *testing.T) {
 		left = append(left, entry.Name())
 	}
 	assert.Equal(t, "homes.qcow2 lock state.json", strings.Join(left, " "))
-	require.NoError(t, cluster.Down(t.Context(), true))
+	assert.Equal(t, spec.ProviderLocal, cluster.Source().File.Provider.Type)
+	require.NoError(t, cluster.Down(t.Context(), true, silent{}))
 	assert.NoDirExists(t, cluster.workspace.Folder)
 }

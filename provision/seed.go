@@ -2,85 +2,65 @@ package provision
 
 import (
 	"cmp"
-	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"strings"
-
-	"golang.org/x/crypto/ssh"
 
 	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/login"
 	"hpcagent/proto/spec"
 	"hpcagent/proto/trust"
 	"hpcagent/provision/firstboot"
 )
 
-const (
-	adminKeyFile = "id_ed25519"
-	// The nodes' user-data pins this copy's hash, so a resumed 'up' must upload it and no newer build.
-	binaryFile = "hpcagent-linux"
-)
-
-// sshKey is a key pair, as OpenSSH writes it.
-type sshKey struct{ private, public string }
-
-func newSSHKey() (sshKey, error) {
-	key := ed25519.NewKeyFromSeed(trust.NewKey())
-	block, err := ssh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return sshKey{}, err
-	}
-	public, err := ssh.NewPublicKey(key.Public())
-	if err != nil {
-		return sshKey{}, err
-	}
-	return sshKey{string(pem.EncodeToMemory(block)), keyLine(public)}, nil
-}
-
-func keyLine(key ssh.PublicKey) string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
-}
-
-func (c *Cluster) adminKey() (ssh.Signer, error) {
-	private, err := os.ReadFile(c.path(adminKeyFile))
-	if err != nil {
-		return nil, err
-	}
-	return ssh.ParsePrivateKey(private)
-}
-
-// seed decides all that new machines need to boot at once: keys, tokens and user-data. It saves that before any exists.
-func (c *Cluster) seed(source Source, machines []Machine) error {
-	admin, adminErr := newSSHKey()
-	throwaway, throwawayErr := newSSHKey()
-	host, hostErr := newSSHKey()
-	binary, err := readGuestBinary()
-	if err := errors.Join(adminErr, throwawayErr, hostErr, err); err != nil {
-		return err
-	}
-	secrets := &handover{EnrolmentKey: trust.NewKey(), ThrowawayKey: throwaway.public, HostKey: host.private, UserData: map[string]string{}}
-	if secrets.UserData[spec.HeadName], err = (firstboot.Head{AdminKey: admin.public, HostKey: throwaway.private}).Script(); err != nil {
-		return err
-	}
-	head := netip.PrefixFrom(source.File.HeadAddress(), source.File.Network.CIDR.Bits())
-	node := firstboot.Node{AdminKey: admin.public, BinarySHA256: fmt.Sprintf("%x", sha256.Sum256(binary))}
-	node.BinaryURL = cmp.Or(source.File.Provider.BinaryURL, fmt.Sprintf("http://%s:%d/%s", head.Addr(), hpcv1.BinaryPort, node.BinarySHA256))
-	pin := trust.PinOf(trust.PublicKey(secrets.EnrolmentKey))
-	for i := 1; i < len(machines); i++ {
-		node.Token = trust.NewToken(head, pin)
-		machines[i].TokenHash = trust.HashSecret(node.Token.Secret)
-		if secrets.UserData[machines[i].Name], err = node.Script(); err != nil {
-			return err
+// mintSecrets gives a secret to each machine that has none.
+func (s *shared) mintSecrets() {
+	for i := range s.Machines {
+		if s.Machines[i].Secret == nil {
+			s.Machines[i].Secret = trust.NewKey()
 		}
 	}
-	if err := errors.Join(c.write(adminKeyFile, []byte(admin.private)), c.write(binaryFile, binary)); err != nil {
-		return err
+}
+
+// headSecret derives a key from a new head's secret. Knowing one of them tells nothing of the others.
+func (s *shared) headSecret(purpose string) []byte {
+	derived := hmac.New(sha256.New, s.Machines[0].Secret)
+	derived.Write([]byte(purpose))
+	return derived.Sum(nil)
+}
+
+// throwawayKey is the host key in the head's user-data, and nextHostKey the one that replaces it.
+func (s *shared) throwawayKey() login.Key { return login.NewKey(s.headSecret("throwaway host key")) }
+func (s *shared) nextHostKey() login.Key  { return login.NewKey(s.headSecret("host key")) }
+func (s *shared) enrolmentKey() []byte    { return s.headSecret("enrolment key") }
+
+func (c *Cluster) firewall() *firstboot.Firewall {
+	if !c.File.HeadFirewallsItself() {
+		return nil
 	}
-	c.File = source.File
-	c.state = state{File: source.Text, Image: source.Image, Machines: machines, HostKey: host.public, Handover: secrets}
-	return c.save()
+	return &firstboot.Firewall{Network: c.File.Network.CIDR, AllowedIPs: c.File.Network.AllowedIPs}
+}
+
+// userData lets all new machines boot at once. managementKey is public, and empty for an admin who has none.
+func (c *Cluster) userData(managementKey string) (map[string]string, error) {
+	head := firstboot.Head{AdminKeys: c.File.AdminKeys(), Firewall: c.firewall(), HostKey: c.state.throwawayKey().Private}
+	node := firstboot.Node{BinarySHA256: c.state.BinarySHA256}
+	if managementKey != "" {
+		head.AdminKeys, node.AdminKeys = append(head.AdminKeys, managementKey), []string{managementKey}
+	}
+	address, pin := c.File.HeadAddress(), trust.PinOf(trust.PublicKey(c.state.enrolmentKey()))
+	if c.state.formed() {
+		copy(pin[:], c.state.Pin)
+	}
+	node.Token = trust.NewToken(netip.PrefixFrom(address, c.File.Network.CIDR.Bits()), pin)
+	node.BinaryURL = cmp.Or(c.File.Provider.BinaryURL, fmt.Sprintf("http://%s:%d/%s", address, hpcv1.BinaryPort, node.BinarySHA256))
+	script, err := head.Script()
+	scripts := map[string]string{spec.HeadName: script}
+	for _, machine := range c.state.Machines[1:] {
+		if node.Token.Secret = machine.Secret; err == nil {
+			scripts[machine.Name], err = node.Script()
+		}
+	}
+	return scripts, err
 }

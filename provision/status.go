@@ -80,8 +80,8 @@ func (c *Cluster) statusWithoutHead(cause error) *hpcv1.Status {
 			State: hpcv1.MemberState_MEMBER_STATE_OFFLINE, Reason: "unknown without the head",
 		}
 		member.Pool, _ = spec.SplitNodeName(machine.Name)
-		if c.state.Handover != nil {
-			member.State = hpcv1.MemberState_MEMBER_STATE_WAITING
+		if !c.state.formed() {
+			member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_WAITING, "booting"
 		}
 		status.Members = append(status.Members, member)
 	}
@@ -91,6 +91,9 @@ func (c *Cluster) statusWithoutHead(cause error) *hpcv1.Status {
 
 // withSightings adds what only the provider knows: that a VM is off, or what one that never joined has printed.
 func (c *Cluster) withSightings(status *hpcv1.Status) *hpcv1.Status {
+	if c.File.OnCloud() {
+		return status
+	}
 	vms := c.vms()
 	for _, member := range status.GetMembers() {
 		name := member.GetHost().GetName()

@@ -26,47 +26,81 @@ type Progress interface {
 }
 
 // Up makes the cluster match source, and proves it with an MPI job whose output it returns.
-// It can be interrupted at any point and run again.
-func (c *Cluster) Up(ctx context.Context, source Source, progress Progress) (proof string, err error) {
+// Nothing is changed unless approve returns nil. It can be interrupted at any point and run again.
+func (c *Cluster) Up(ctx context.Context, source Source, approve func(Plan) error, progress Progress) (proof string, err error) {
+	// A new cluster that cannot be made leaves no folder.
+	if _, err := c.plan(source); err != nil && c.File == nil {
+		return "", err
+	}
 	unlock, err := c.lock()
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	plan, err := c.Plan(source)
+	if err := c.checkNotCatalog(); err != nil {
+		return "", err
+	}
+	if source.File.OnCloud() {
+		return c.upOnCloud(ctx, source, approve, progress)
+	}
+	change, err := c.draft(ctx, source)
 	if err != nil {
 		return "", err
 	}
-	if plan.Create {
-		if err := c.seed(source, plan.Machines); err != nil {
-			return "", err
-		}
-	}
-	progress.Phase("image")
-	if err := c.vms().PrepareImage(ctx, progress.Note); err != nil {
-		// If no machine was ever started nothing is lost by forgetting them, and the next 'up' may bring another file.
-		if c.state.SSHAddress == "" {
-			err = errors.Join(err, c.remove(context.WithoutCancel(ctx), c.Homes() == ""))
-		}
+	if err := approve(change.Plan); err != nil {
 		return "", err
 	}
-	progress.Phase("boot")
-	head, err := c.boot(ctx, progress)
+	head, err := c.makeLocally(ctx, change, progress)
 	if err != nil {
 		return "", err
 	}
 	defer head.close()
+	return c.form(ctx, head, change, progress)
+}
+
+// Preview returns what Up would do.
+func (c *Cluster) Preview(ctx context.Context, source Source, progress Progress) (plan Plan, err error) {
+	if !source.File.OnCloud() {
+		return c.plan(source)
+	}
+	seen := errors.New("seen")
+	if _, err = c.Up(ctx, source, func(made Plan) error { plan = made; return seen }, progress); errors.Is(err, seen) {
+		return plan, nil
+	}
+	return plan, err
+}
+
+// form takes machines that exist to a cluster that is proven.
+func (c *Cluster) form(ctx context.Context, head *headConnection, change *change, progress Progress) (proof string, err error) {
+	inUse := c.state.formed()
 	progress.Phase("head")
-	if err := c.handOver(ctx, head, source); err != nil {
+	if err := c.handOver(ctx, head, change); err != nil {
 		return "", err
+	}
+	if err := c.leaveCopy(ctx, head); err != nil {
+		return "", err
+	}
+	if err := c.settleCredentials(ctx, head); err != nil && (change.needsKeyring || ctx.Err() != nil) {
+		return "", err
+	} else if err != nil {
+		progress.Note("the password and the management key stay as they are: " + err.Error())
 	}
 	progress.Phase("nodes")
 	if err := c.awaitReady(ctx, head, progress); err != nil {
 		return "", err
 	}
 	progress.Phase("verify")
+	verify := []string{headBinary, "verify"}
+	if inUse || change.KeptHomes {
+		verify = append(verify, "--idle")
+	}
+	if inUse && c.File.OnCloud() {
+		if err := head.sudo(ctx, nil, nil, headBinary, "vacate", "--undo"); err != nil {
+			return "", err
+		}
+	}
 	var output strings.Builder
-	err = head.verify(ctx, &output)
+	err = head.sudo(ctx, nil, &output, verify...)
 	return output.String(), err
 }
 
@@ -77,8 +111,13 @@ func (c *Cluster) awaitReady(ctx context.Context, head *headConnection, progress
 	err := c.watchThrough(ctx, head, func(status *hpcv1.Status) bool {
 		progress.Status(status)
 		failed := status.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED)
-		if c.Running() < len(c.state.Machines) {
+		switch onCloud := c.File.OnCloud(); {
+		case !onCloud && c.Running() < len(c.state.Machines):
 			failed = status.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED, hpcv1.MemberState_MEMBER_STATE_OFFLINE)
+		case onCloud && time.Since(began) > cloudBootLimit:
+			if silent := status.Describe(hpcv1.MemberState_MEMBER_STATE_WAITING, hpcv1.MemberState_MEMBER_STATE_OFFLINE); silent != nil {
+				failed = errors.Join(failed, fmt.Errorf("%w\nSee each VM's console in the cloud. One that is deleted there is made anew", silent))
+			}
 		}
 		switch {
 		case failed == nil:
@@ -97,19 +136,9 @@ func (c *Cluster) awaitReady(ctx context.Context, head *headConnection, progress
 	return err
 }
 
-// Verify runs the proof on the head.
-func (c *Cluster) Verify(ctx context.Context, out io.Writer) error {
-	if err := c.checkUp(); err != nil {
-		return err
-	}
-	head, err := c.dialHead(ctx)
-	if err != nil {
-		return fmt.Errorf("head: %s", c.statusWithoutHead(err).GetMembers()[0].GetReason())
-	}
-	defer head.close()
-	return head.verify(ctx, out)
-}
-
-func (h *headConnection) verify(ctx context.Context, out io.Writer) error {
-	return h.sudo(ctx, nil, out, headBinary, "verify")
+// Verify runs the proof on the head, with these options.
+func (c *Cluster) Verify(ctx context.Context, out io.Writer, options ...string) error {
+	return c.withHead(ctx, func(head *headConnection) error {
+		return head.sudo(ctx, nil, out, append([]string{headBinary, "verify"}, options...)...)
+	})
 }

@@ -16,37 +16,74 @@ const bootTimeLimit, bootTimePerMachine = 5 * time.Minute, time.Minute
 
 var errAccelerator = errors.New("KVM cannot run these guests")
 
-// boot starts all machines at once, and returns when the head lets the admin in.
-func (c *Cluster) boot(ctx context.Context, progress Progress) (*headConnection, error) {
+func (c *Cluster) vms() *local.Cluster { return c.vmsFor(c.Source()) }
+
+func (c *Cluster) vmsFor(source Source) *local.Cluster {
+	return &local.Cluster{Folder: c.path(""), Cache: c.workspace.Cache, File: source.File, Image: source.localImage()}
+}
+
+// Running counts the local VMs that are switched on.
+func (c *Cluster) Running() int {
+	running := 0
+	for _, machine := range c.state.Machines {
+		if c.vms().Running(machine.Name) {
+			running++
+		}
+	}
+	return running
+}
+
+// makeLocally returns when the head lets the admin in.
+func (c *Cluster) makeLocally(ctx context.Context, change *change, progress Progress) (*headConnection, error) {
+	if err := c.commit(ctx, change); err != nil {
+		return nil, err
+	}
+	progress.Phase("image")
+	if err := c.vms().PrepareImage(ctx, progress.Note); err != nil {
+		// If no machine was ever started nothing is lost by forgetting them, and the next 'up' may bring another file.
+		if c.state.SSHAddress == "" {
+			err = errors.Join(err, c.remove(context.WithoutCancel(ctx), c.Homes() == "", progress))
+		}
+		return nil, err
+	}
+	progress.Phase("boot")
+	return c.boot(ctx, change.userData, progress)
+}
+
+// boot starts all machines at once.
+func (c *Cluster) boot(ctx context.Context, userData map[string]string, progress Progress) (*headConnection, error) {
 	emulated := c.vms().Emulated()
 	if emulated && c.Running() == 0 {
 		progress.Note("KVM is not usable here, so the VMs are emulated and take a few minutes to boot")
 	}
-	if err := c.startMachines(ctx); err != nil {
+	if err := c.startMachines(ctx, userData); err != nil {
 		return nil, err
 	}
-	head, err := c.awaitHead(ctx, progress)
+	head, err := c.awaitLocalHead(ctx, progress)
 	if errors.Is(err, errAccelerator) && !emulated {
-		return c.boot(ctx, progress)
+		return c.boot(ctx, userData, progress)
 	}
 	return head, err
 }
 
-func (c *Cluster) startMachines(ctx context.Context) (err error) {
+func (c *Cluster) startMachines(ctx context.Context, userData map[string]string) (err error) {
 	machines := make([]local.Machine, len(c.state.Machines))
 	for i, machine := range c.state.Machines {
 		machines[i] = local.Machine{Name: machine.Name, Address: machine.Address, Flavor: machine.Flavor}
-		if c.state.Handover != nil {
-			machines[i].UserData = c.state.Handover.UserData[machine.Name]
+		if machine.Known == "" {
+			machines[i].UserData = userData[machine.Name]
 		}
+		// Only 'down' replaces a local VM.
+		c.state.Machines[i].Made = "qemu"
 	}
 	if c.state.SSHAddress, err = c.vms().Start(ctx, machines); err != nil {
 		return err
 	}
-	return errors.Join(c.save(), c.writeSSHConfig())
+	c.state.DataDevice = local.DataDevice
+	return c.save(ctx)
 }
 
-func (c *Cluster) awaitHead(ctx context.Context, progress Progress) (*headConnection, error) {
+func (c *Cluster) awaitLocalHead(ctx context.Context, progress Progress) (*headConnection, error) {
 	limit := bootTimeLimit + time.Duration(len(c.state.Machines))*bootTimePerMachine
 	ctx, cancel := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
@@ -55,22 +92,11 @@ func (c *Cluster) awaitHead(ctx context.Context, progress Progress) (*headConnec
 		defer close(watched)
 		cancel(c.watchBoot(ctx, progress))
 	}()
-	// Until its first-boot script has run, the head refuses, or shows a host key that is not accepted.
-	for began := time.Now(); ; {
-		head, err := c.dialHead(ctx)
-		if err == nil {
-			return head, nil
-		}
-		if time.Since(began) > limit {
-			return nil, fmt.Errorf("head: boot: no SSH login within %v: %w; does the image have cloud-init? Its console is in %s",
-				limit, err, c.vms().Inspect(spec.HeadName).Console)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(inspectEvery):
-		}
+	head, err := c.awaitHead(ctx, limit, func(error) {})
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w; does the image have cloud-init? Its console is in %s", err, c.vms().Inspect(spec.HeadName).Console)
 	}
+	return head, err
 }
 
 // watchBoot shows the machines from outside, and returns once the head cannot come up.

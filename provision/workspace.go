@@ -9,13 +9,24 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
 )
 
 // ErrNoCluster means that the workspace is empty.
 var ErrNoCluster = errors.New("there is no cluster; 'hpcagent up' makes one")
 
 // Workspace is where the admin's machine keeps its clusters, a folder each, and its images.
-type Workspace struct{ Folder, Cache string }
+type Workspace struct {
+	Folder, Cache string
+	// Terraform is the program that the user has chosen, or empty.
+	Terraform string
+	// OpenKeyring reaches a cluster's credentials. Files, if they serve, are in folder.
+	OpenKeyring func(file *spec.Cluster, folder string) (Keyring, error)
+	// HeadLogin is the login to Vault for a head to keep.
+	HeadLogin func() (*hpcv1.VaultLogin, error)
+}
 
 // Names lists the clusters.
 func (w Workspace) Names() ([]string, error) {

@@ -2,12 +2,16 @@
 package firstboot
 
 import (
+	"crypto/sha256"
 	"embed"
+	"fmt"
+	"net/netip"
 	"strings"
 	"text/template"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"hpcagent/proto/login"
 	"hpcagent/proto/spec"
 	"hpcagent/proto/trust"
 )
@@ -17,14 +21,22 @@ var scripts embed.FS
 
 // Head is a head's first boot. It only opens the door for the provisioner.
 type Head struct {
-	AdminKey string
+	AdminKeys []string
+	// Nil where the platform has a firewall.
+	Firewall *Firewall
 	// HostKey is a private key in PEM. It is replaced over the first connection, so reading it later gains nothing.
 	HostKey string
 }
 
+// Firewall lets only the cluster's machines reach the head, and SSH from some addresses.
+type Firewall struct {
+	Network    netip.Prefix
+	AllowedIPs []spec.AddressRange
+}
+
 // Node is a node's first boot.
 type Node struct {
-	AdminKey     string
+	AdminKeys    []string
 	Token        trust.Token
 	BinaryURL    string
 	BinarySHA256 string
@@ -36,9 +48,21 @@ func (h Head) Script() (string, error) { return render("head.sh.tmpl", h) }
 // Script returns the user-data.
 func (n Node) Script() (string, error) { return render("node.sh.tmpl", n) }
 
+// Script puts the firewall into effect, now and at each boot.
+func (f Firewall) Script() (string, error) { return render("firewall.sh.tmpl", f) }
+
+// Mark differs between first boots that share a disk, as those of heads do that boot from the data disk.
+func (h Head) Mark() string {
+	key, _ := login.ParseKey(h.HostKey)
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, key.Public(), h.Firewall)))[:16]
+}
+
+// Mark is empty, as a node's disk boots for the first time only once.
+func (Node) Mark() string { return "" }
+
 func render(name string, data any) (string, error) {
 	functions := template.FuncMap{"quote": shellescape.Quote, "admin": func() string { return spec.AdminUser }}
-	parsed, err := template.New(name).Funcs(functions).ParseFS(scripts, name, "admin.sh.tmpl")
+	parsed, err := template.New(name).Funcs(functions).ParseFS(scripts, "*.sh.tmpl")
 	if err != nil {
 		return "", err
 	}

@@ -14,13 +14,12 @@ import (
 	"hpcagent/proto/spec"
 )
 
-// HomeDevice is where the head finds the disk for the homes.
-const HomeDevice = "/dev/disk/by-id/virtio-" + homeSerial
+// DataDevice is where the head finds the disk for the homes and its own state.
+const DataDevice = "/dev/disk/by-id/virtio-" + homeSerial
 
 const (
 	homeSerial = "hpcagent-homes"
 	homeDisk   = "homes.qcow2"
-	homeSize   = "100G"
 	// Room that a root disk gets beyond its image. Disks take up only what is written.
 	rootGrowth = "+16G"
 
@@ -82,7 +81,7 @@ func (c *Cluster) PrepareImage(ctx context.Context, progress func(string)) error
 
 // Start makes and starts whichever machines are not running, and returns the head's SSH address.
 func (c *Cluster) Start(ctx context.Context, machines []Machine) (string, error) {
-	if err := c.createDisk(ctx, homeDisk, "", homeSize); err != nil {
+	if err := c.createDisk(ctx, homeDisk, "", fmt.Sprintf("%dG", *c.File.Storage.DataGB)); err != nil {
 		return "", err
 	}
 	var group errgroup.Group

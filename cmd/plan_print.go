@@ -1,0 +1,79 @@
+package cmd
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"hpcagent/proto/spec"
+	"hpcagent/provision"
+	"hpcagent/provision/terraform"
+)
+
+func printPlan(out io.Writer, file *spec.Cluster, plan provision.Plan) error {
+	action := "exists; its machines will be started if they are off, and checked"
+	switch {
+	case plan.KeptHomes:
+		action = "will be created, with the homes that were kept"
+	case plan.Create:
+		action = "will be created"
+	case len(plan.Cloud) > 0:
+		action = "will be changed"
+	case plan.Change:
+		action = "keeps its machines and gets the changed file"
+	case file.OnCloud():
+		action = "exists, and will be checked"
+	}
+	fmt.Fprintf(out, "Cluster %s %s:\n", file.Name, action)
+	rows := localRows(plan)
+	if file.OnCloud() {
+		rows = cloudRows(plan)
+	}
+	err := printTable(out, rows)
+	for _, note := range plan.Notes {
+		fmt.Fprintln(out, printable(note))
+	}
+	return err
+}
+
+func localRows(plan provision.Plan) (rows [][]string) {
+	for _, machine := range plan.Machines {
+		size, stated := spec.LocalSize(machine.Flavor)
+		flavor := size.String()
+		if !stated && machine.Flavor != "" {
+			flavor += ", in place of " + machine.Flavor
+		}
+		rows = append(rows, []string{"  " + machine.Name, machine.Address.String(), flavor})
+	}
+	return rows
+}
+
+// cloudRows has a line for each machine that changes, which stands for its port and the like, and then all else.
+func cloudRows(plan provision.Plan) (rows [][]string) {
+	ofVM := map[string]terraform.Action{}
+	for _, change := range plan.Cloud {
+		if change.IsVM() && change.Key != "" {
+			ofVM[change.Key] = change.Action
+		}
+	}
+	shown, kept := map[string]bool{}, 0
+	for _, machine := range slices.Concat(plan.Machines, plan.Leaving) {
+		if action, changes := ofVM[machine.Name]; changes {
+			rows, shown[machine.Name] = append(rows, []string{"  " + string(action), machine.Name, machine.Address.String(), machine.Flavor}), true
+		}
+	}
+	for _, change := range plan.Cloud {
+		if !shown[change.Key] {
+			rows = append(rows, []string{"  " + string(change.Action), change.Resource.String()})
+		}
+	}
+	for _, machine := range plan.Machines {
+		if !shown[machine.Name] {
+			kept++
+		}
+	}
+	if kept > 0 {
+		rows = append(rows, []string{"  keep", plural(kept, "machine")})
+	}
+	return rows
+}

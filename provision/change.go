@@ -1,0 +1,108 @@
+package provision
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/login"
+	"hpcagent/proto/spec"
+	"hpcagent/proto/trust"
+)
+
+// change is a plan with all that carrying it out needs. Until it is committed it exists only in memory.
+type change struct {
+	Plan
+	userData map[string]string
+	// Nil for an admin who has none.
+	managementKey *login.Key
+	// needsKeyring is set if the head does not have the keyring's credentials yet. Otherwise Vault may be out of reach.
+	needsKeyring bool
+	headLogin    *hpcv1.VaultLogin
+	// Nil unless all machines are new.
+	binary []byte
+}
+
+// draft makes the state in memory what source asks for, and finds out what is missing before anything is made.
+func (c *Cluster) draft(ctx context.Context, source Source) (*change, error) {
+	plan, err := c.plan(source)
+	if err != nil {
+		return nil, err
+	}
+	newToVault := source.File.Vault != nil && (c.File == nil || c.File.Vault == nil)
+	s := &c.state
+	if s.ID == "" {
+		s.ID = strings.ToLower(rand.Text()[:6])
+	}
+	if !c.inVault {
+		c.Close()
+	}
+	c.File, s.Wanted, s.Folder, s.Machines, s.Leaving = source.File, source.Text, source.Folder, plan.Machines, plan.Leaving
+	s.mintSecrets()
+	change := &change{Plan: plan}
+	if plan.Create {
+		if change.binary, s.BinarySHA256, err = c.guestBinary(); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.gatherCredentials(ctx, change); err != nil {
+		return nil, err
+	}
+	if newToVault {
+		if err := c.keyring.CheckFree(ctx); err != nil {
+			return nil, err
+		}
+	}
+	public := ""
+	if change.managementKey != nil {
+		public = change.managementKey.Public()
+	}
+	change.userData, err = c.userData(public)
+	return change, err
+}
+
+func (c *Cluster) gatherCredentials(ctx context.Context, change *change) (err error) {
+	accepted := &spec.Cluster{Provider: c.File.Provider}
+	if c.state.formed() {
+		if accepted, err = spec.Parse("the last cluster file", c.state.File); err != nil {
+			return err
+		}
+	}
+	if c.File.HeadKeepsCredentials() {
+		// A head that has a login keeps it, unless it is given another.
+		if change.headLogin, err = c.workspace.HeadLogin(); err != nil && !accepted.HeadKeepsCredentials() {
+			return fmt.Errorf("vault.on_head needs a login of the head's own: %w", err)
+		}
+	}
+	change.needsKeyring = !c.state.formed() || c.File.Vault != nil && accepted.Vault == nil
+	if cached, err := readKey(c.path(managementKeyFile)); err == nil && !change.needsKeyring {
+		change.managementKey = &cached
+	} else if change.needsKeyring || c.inVault {
+		if change.managementKey, err = c.storedManagementKey(ctx); err != nil {
+			return err
+		}
+	}
+	if change.managementKey == nil && change.needsKeyring {
+		change.managementKey = new(login.NewKey(trust.NewKey()))
+	}
+	return nil
+}
+
+// commit records the intent, and stores the credentials. Only then may machines be made.
+func (c *Cluster) commit(ctx context.Context, change *change) error {
+	if change.binary != nil {
+		if err := c.write(binaryFile, change.binary); err != nil {
+			return err
+		}
+	}
+	if err := c.save(ctx); err != nil || !change.needsKeyring {
+		return err
+	}
+	if err := errors.Join(c.keyring.Create(ctx, sshKey, change.managementKey.Private), c.keyring.Create(ctx, password, "")); err != nil || c.state.formed() {
+		return err
+	}
+	return c.cacheManagementKey(ctx)
+}

@@ -1,0 +1,223 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"hpcagent/proto/login"
+	"hpcagent/proto/spec"
+	"hpcagent/provision/terraform"
+)
+
+const (
+	terraformFolder = "terraform"
+	cloudBootLimit  = 10 * time.Minute
+	// For a head that is already running, and perhaps a firewall rule that has just been made.
+	cloudReachLimit = 30 * time.Second
+)
+
+var devicePattern = regexp.MustCompile(`^(/dev/[\w./:*+-]+)?$`)
+
+// cloudName starts the names of the cluster's resources. Two clusters in a project may be called the same.
+func (c *Cluster) cloudName() string { return c.Name + "-" + c.state.ID }
+
+func (c *Cluster) inputs(machines []Machine) terraform.Inputs {
+	inputs := terraform.Inputs{Cluster: terraform.NewCluster(c.cloudName(), c.File), Machines: map[string]terraform.Machine{}}
+	for _, machine := range machines {
+		input := terraform.Machine{Address: machine.Address, Flavor: machine.Flavor, DiskGB: machine.DiskGB}
+		if pool, _ := spec.SplitNodeName(machine.Name); pool != "" {
+			input.CPUs = c.File.Pool(pool).CPUs
+		}
+		inputs.Machines[machine.Name] = input
+	}
+	return inputs
+}
+
+func (c *Cluster) openStack(ctx context.Context, progress Progress) (*terraform.Stack, error) {
+	if err := terraform.CheckCredentials(c.File.Provider.Type); err != nil {
+		return nil, err
+	}
+	program, err := terraform.Finder{Chosen: c.workspace.Terraform, Earlier: c.state.Program, Cache: c.workspace.Cache}.Find(ctx, progress.Note)
+	if err != nil {
+		return nil, err
+	}
+	root := terraform.Root{Provider: c.File.Provider, Folder: c.state.Folder, ClusterID: c.state.ID}
+	stack, err := terraform.Open(ctx, c.path(terraformFolder), program, root, progress.Note)
+	if err == nil {
+		c.state.Program = stack.Program()
+	}
+	return stack, err
+}
+
+func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Plan) error, progress Progress) (proof string, err error) {
+	progress.Phase("plan")
+	head, unreachable, err := c.visitHead(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer func() { head.close() }()
+	if source, err = c.current(source); err != nil {
+		return "", err
+	}
+	allowedBefore := c.allowedAtHead()
+	change, err := c.draft(ctx, source)
+	if err != nil {
+		return "", err
+	}
+	stack, err := c.openStack(ctx, progress)
+	if err != nil {
+		return "", err
+	}
+	defer stack.Close()
+	lockedOut := c.File.HeadFirewallsItself() && errors.Is(unreachable, login.ErrNoAnswer) && !slices.Equal(allowedBefore, c.File.Network.AllowedIPs)
+	plan, err := c.planCloud(ctx, stack, change, lockedOut)
+	if err != nil {
+		return "", err
+	}
+	if inService := slices.ContainsFunc(change.Leaving, func(node Machine) bool { return node.Known != "" }); inService && head == nil {
+		return "", fmt.Errorf("no node is removed while the head cannot say whether it runs a job; first mend this with the counts as they were: %w", unreachable)
+	}
+	if err := approve(change.Plan); err != nil {
+		return "", err
+	}
+	if err := c.commit(ctx, change); err != nil {
+		return "", err
+	}
+	if err := c.apply(ctx, stack, plan, head, progress); err != nil {
+		return "", err
+	}
+	if head == nil || c.state.Machines[0].isNew() {
+		head.close()
+		if head, err = c.awaitCloudHead(ctx, progress); err != nil {
+			return "", err
+		}
+		if newer, err := c.lockAndCatchUp(ctx, head); err != nil || newer {
+			return "", cmp.Or(err, errors.New("another admin has changed the cluster while the head was out of reach from here; run this again"))
+		}
+	}
+	return c.form(ctx, head, change, progress)
+}
+
+// allowedAtHead is what a head that firewalls itself lets in.
+func (c *Cluster) allowedAtHead() []spec.AddressRange {
+	if accepted, err := spec.Parse("", c.state.File); err == nil && c.state.formed() {
+		return accepted.Network.AllowedIPs
+	} else if c.File != nil {
+		return c.File.Network.AllowedIPs
+	}
+	return nil
+}
+
+// planCloud adds Terraform's part to the change, if the guard lets it through.
+func (c *Cluster) planCloud(ctx context.Context, stack *terraform.Stack, change *change, lockedOut bool) (*terraform.Plan, error) {
+	permit := terraform.Permit{Machines: map[string]bool{spec.HeadName: lockedOut}, Data: !c.state.hasData()}
+	for _, machine := range c.state.Leaving {
+		permit.Machines[machine.Name] = true
+	}
+	for _, machine := range c.state.Machines {
+		permit.Machines[machine.Name] = permit.Machines[machine.Name] || machine.isNew()
+	}
+	inputs := c.inputs(c.state.Machines)
+	plan, err := stack.Plan(ctx, inputs, change.userData)
+	if err == nil && lockedOut && plan.AddressOf(spec.HeadName) != "" {
+		change.Notes = append(change.Notes, "The head does not answer, and its firewall is its own. To let the new allowed_ips in, "+
+			"it starts again as a new VM on the same data disk. Logins to it end, and jobs wait for their homes meanwhile.")
+		plan, err = stack.Plan(ctx, inputs, change.userData, plan.AddressOf(spec.HeadName))
+	}
+	if err != nil {
+		return nil, err
+	}
+	change.Cloud = plan.Changes()
+	return plan, plan.Guard(permit)
+}
+
+// apply keeps the head's copy of the state up to date, if there is a connection to it.
+func (c *Cluster) apply(ctx context.Context, stack *terraform.Stack, plan *terraform.Plan, head *headConnection, progress Progress) error {
+	if c.state.Machines[0].isNew() {
+		// It has no place for the copy yet, and no jobs.
+		head = nil
+	}
+	if head != nil && len(plan.Changes()) > 0 {
+		if err := c.leaveCopy(ctx, head); err != nil {
+			return err
+		}
+		if err := head.vacate(ctx, namesOf(c.state.Leaving), progress); err != nil {
+			return err
+		}
+	}
+	progress.Phase("cloud")
+	outputs, err := stack.Apply(ctx, plan)
+	if err == nil {
+		return c.noteOutputs(ctx, outputs)
+	}
+	if head != nil {
+		_ = c.leaveCopy(context.WithoutCancel(ctx), head) // the next run leaves one anyway
+	}
+	return fmt.Errorf("%w\nWhat was made is kept, and bills: mend the cause and run 'up' again, or run 'hpcagent down'", err)
+}
+
+func (c *Cluster) noteOutputs(ctx context.Context, outputs terraform.Outputs) error {
+	var faults []string
+	if outputs.SSHHost == "" || strings.ContainsAny(outputs.SSHHost, " \t\r\n\"%") || outputs.SSHPort == 0 {
+		faults = append(faults, "ssh_host and ssh_port must say where the head is")
+	}
+	if !devicePattern.MatchString(outputs.DataDevice) {
+		faults = append(faults, "data_device must be null or a path under /dev")
+	}
+	for i, machine := range c.state.Machines {
+		if c.state.Machines[i].Made = outputs.MachineIDs[machine.Name]; c.state.Machines[i].Made == "" {
+			faults = append(faults, "machine_ids lacks "+machine.Name)
+		}
+	}
+	if len(faults) > 0 {
+		return fmt.Errorf("the module's outputs do not follow the contract: %s", strings.Join(faults, "; "))
+	}
+	c.state.SSHAddress, c.state.DataDevice = net.JoinHostPort(outputs.SSHHost, strconv.Itoa(outputs.SSHPort)), outputs.DataDevice
+	return c.save(ctx)
+}
+
+func (c *Cluster) awaitCloudHead(ctx context.Context, progress Progress) (*headConnection, error) {
+	const hintAfter = time.Minute
+	progress.Phase("boot")
+	limit, hintAt := cloudReachLimit, time.Now().Add(hintAfter)
+	if c.state.Machines[0].isNew() {
+		limit = cloudBootLimit
+	}
+	return c.awaitHead(ctx, limit, func(err error) {
+		if time.Now().After(hintAt) {
+			progress.Note("still waiting for the head: " + err.Error())
+			hintAt = time.Now().Add(2 * hintAfter)
+		}
+	})
+}
+
+// vacate returns once the nodes take no more jobs and have finished those that they had.
+func (h *headConnection) vacate(ctx context.Context, nodes []string, progress Progress) error {
+	for told := ""; len(nodes) > 0; {
+		var jobs strings.Builder
+		if err := h.sudo(ctx, nil, &jobs, append([]string{headBinary, "vacate"}, nodes...)...); err != nil {
+			return fmt.Errorf("drain the nodes that are to go: %w", err)
+		}
+		if jobs.Len() == 0 {
+			break
+		}
+		if jobs.String() != told {
+			told = jobs.String()
+			progress.Note("the nodes that are to go take no more jobs; waiting for these to end: " + strings.Join(strings.Fields(told), " "))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(2 * inspectEvery):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+variable "prefix" {
+  description = "Starts every name."
+  type        = string
+}
+
+variable "region" {
+  description = "Null for the provider's."
+  type        = string
+}
+
+variable "image_id" {
+  description = "What new machines boot."
+  type        = string
+}
+
+variable "network" {
+  description = "From the base module."
+  type        = object({ id = string, subnet_id = string, all_group = string, head_group = string })
+}
+
+variable "machines" {
+  description = "By name. One with a disk size boots from a volume that is deleted with it."
+  type        = map(object({ address = string, flavor = string, disk_gb = number }))
+}
+
+variable "user_data" {
+  description = "By machine."
+  type        = map(string)
+  sensitive   = true
+}
+
+resource "openstack_networking_port_v2" "port" {
+  for_each           = var.machines
+  region             = var.region
+  name               = "${var.prefix}-${each.key}"
+  network_id         = var.network.id
+  security_group_ids = each.key == "head" ? [var.network.all_group, var.network.head_group] : [var.network.all_group]
+
+  fixed_ip {
+    subnet_id  = var.network.subnet_id
+    ip_address = each.value.address
+  }
+
+  # An imported port does not say which of its addresses were asked for.
+  lifecycle {
+    ignore_changes = [fixed_ip]
+  }
+}
+
+resource "openstack_compute_instance_v2" "machine" {
+  for_each    = var.machines
+  region      = var.region
+  name        = "${var.prefix}-${each.key}"
+  flavor_name = each.value.flavor
+  image_id    = each.value.disk_gb == null ? var.image_id : null
+  user_data   = lookup(var.user_data, each.key, null)
+
+  network {
+    port = openstack_networking_port_v2.port[each.key].id
+  }
+
+  dynamic "block_device" {
+    for_each = each.value.disk_gb == null ? [] : [each.value.disk_gb]
+    content {
+      source_type           = "image"
+      uuid                  = var.image_id
+      destination_type      = "volume"
+      volume_size           = block_device.value
+      boot_index            = 0
+      delete_on_termination = true
+    }
+  }
+
+  # Another image would wipe the disk, though the plan calls it an update. Other user-data would replace the VM.
+  lifecycle {
+    ignore_changes = [image_id, image_name, block_device, user_data]
+  }
+}
+
+output "ids" {
+  description = "By name."
+  value       = { for name, machine in openstack_compute_instance_v2.machine : name => machine.id }
+}
+
+output "port_ids" {
+  description = "By name."
+  value       = { for name, port in openstack_networking_port_v2.port : name => port.id }
+}

@@ -1,0 +1,83 @@
+locals {
+  up          = length(var.machines) > 0
+  image_is_id = can(regex("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", var.cluster.image))
+}
+
+data "openstack_identity_auth_scope_v3" "current" {
+  region = var.cluster.region
+  name   = "current"
+}
+
+# Seen from another project or region, all of the cluster would look deleted, and Terraform would forget it.
+resource "terraform_data" "project" {
+  input = "${data.openstack_identity_auth_scope_v3.current.project_id} in ${data.openstack_identity_auth_scope_v3.current.region}"
+
+  lifecycle {
+    ignore_changes = [input]
+    postcondition {
+      condition     = self.input == "${data.openstack_identity_auth_scope_v3.current.project_id} in ${data.openstack_identity_auth_scope_v3.current.region}"
+      error_message = "This cluster is in project ${self.input}, and the OS_* settings or the region are for another."
+    }
+  }
+}
+
+# Unlike the source for one image, this one does not fail once the image is retired.
+data "openstack_images_image_ids_v2" "named" {
+  count  = local.up && !local.image_is_id ? 1 : 0
+  region = var.cluster.region
+  name   = var.cluster.image
+  sort   = "created_at:desc"
+}
+
+# The name is looked up once, so that all machines get the same image.
+resource "terraform_data" "image" {
+  count            = local.up ? 1 : 0
+  input            = local.image_is_id ? var.cluster.image : try(data.openstack_images_image_ids_v2.named[0].ids[0], "")
+  triggers_replace = var.cluster.image
+
+  lifecycle {
+    ignore_changes = [input]
+    postcondition {
+      condition     = self.input != ""
+      error_message = "There is no image called ${var.cluster.image}; 'openstack image list' shows the names."
+    }
+  }
+}
+
+resource "openstack_blockstorage_volume_v3" "data" {
+  region      = var.cluster.region
+  name        = "${var.cluster.name}-data"
+  description = "Homes and head state of an hpcagent cluster"
+  size        = var.cluster.data_gb
+}
+
+module "base" {
+  source  = "./base"
+  count   = local.up ? 1 : 0
+  cluster = var.cluster
+}
+
+module "machines" {
+  source    = "./machines"
+  count     = local.up ? 1 : 0
+  prefix    = var.cluster.name
+  region    = var.cluster.region
+  image_id  = terraform_data.image[0].input
+  network   = module.base[0].network
+  machines  = var.machines
+  user_data = var.user_data
+}
+
+resource "openstack_compute_volume_attach_v2" "data_attachment" {
+  count       = local.up ? 1 : 0
+  region      = var.cluster.region
+  instance_id = module.machines[0].ids["head"]
+  volume_id   = openstack_blockstorage_volume_v3.data.id
+}
+
+resource "openstack_networking_floatingip_associate_v2" "public_route" {
+  count       = local.up ? 1 : 0
+  region      = var.cluster.region
+  floating_ip = module.base[0].public_address
+  port_id     = module.machines[0].port_ids["head"]
+}

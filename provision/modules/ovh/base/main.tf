@@ -1,0 +1,79 @@
+variable "cluster" {
+  description = "The network's settings."
+  type = object({
+    name    = string
+    cidr    = string
+    region  = string
+    project = string
+    vlan_id = number
+    gateway = string
+    dns     = list(string)
+  })
+}
+
+resource "ovh_cloud_project_network_private" "network" {
+  service_name = var.cluster.project
+  name         = var.cluster.name
+  vlan_id      = var.cluster.vlan_id
+  regions      = [var.cluster.region]
+}
+
+locals {
+  network_id = ovh_cloud_project_network_private.network.regions_openstack_ids[var.cluster.region]
+}
+
+resource "ovh_cloud_project_network_private_subnet_v2" "subnet" {
+  service_name      = var.cluster.project
+  region            = var.cluster.region
+  name              = var.cluster.name
+  network_id        = local.network_id
+  cidr              = var.cluster.cidr
+  dhcp              = true
+  enable_gateway_ip = true
+  dns_nameservers   = var.cluster.dns
+
+  # The cloud's own ports take the lowest addresses, and the machines start at host 50.
+  allocation_pools {
+    start = cidrhost(var.cluster.cidr, 2)
+    end   = cidrhost(var.cluster.cidr, -2)
+  }
+}
+
+resource "ovh_cloud_project_gateway" "gateway" {
+  service_name = var.cluster.project
+  region       = var.cluster.region
+  name         = var.cluster.name
+  model        = var.cluster.gateway
+  network_id   = local.network_id
+  subnet_id    = ovh_cloud_project_network_private_subnet_v2.subnet.id
+}
+
+resource "ovh_cloud_floating_ip" "public_address" {
+  service_name = var.cluster.project
+  region       = var.cluster.region
+  description  = var.cluster.name
+}
+
+# An instance must have a key, and the image gives it sudo where no rotation would reach it.
+# So it is one that nobody holds: its 32 bytes are the SHA-256 of "hpcagent".
+resource "ovh_cloud_project_ssh_key" "unusable_key" {
+  service_name = var.cluster.project
+  name         = var.cluster.name
+  public_key   = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIJ5h/mOU4B2OQV9lz+375EnoVDRIHOiRtXV6Wh7U2o5/"
+}
+
+output "base" {
+  description = "Where machines go."
+  value = {
+    network_id     = local.network_id
+    subnet_id      = ovh_cloud_project_network_private_subnet_v2.subnet.id
+    gateway_id     = ovh_cloud_project_gateway.gateway.id
+    floating_ip_id = ovh_cloud_floating_ip.public_address.current_state.id
+    ssh_key        = ovh_cloud_project_ssh_key.unusable_key.name
+  }
+}
+
+output "public_address" {
+  description = "The head's floating IP."
+  value       = ovh_cloud_floating_ip.public_address.id
+}

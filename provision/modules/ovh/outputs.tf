@@ -1,0 +1,19 @@
+output "ssh_host" {
+  description = "The head's floating IP."
+  value       = one(module.base[*].public_address)
+}
+
+output "ssh_port" {
+  description = "The head's SSH port."
+  value       = 22
+}
+
+output "data_device" {
+  description = "None: the head boots from the data disk."
+  value       = null
+}
+
+output "machine_ids" {
+  description = "By name."
+  value       = local.up ? module.machines[0].ids : {}
+}

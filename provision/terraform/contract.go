@@ -1,0 +1,66 @@
+// Package terraform drives Terraform or OpenTofu over one module that follows the contract in docs/own-module.md.
+package terraform
+
+import (
+	"net/netip"
+
+	"hpcagent/proto/spec"
+)
+
+// Inputs are the module's variables, apart from the user-data.
+type Inputs struct {
+	Cluster Cluster `json:"cluster"`
+	// With no machines, the module keeps only its data disk.
+	Machines map[string]Machine `json:"machines"`
+}
+
+// Cluster is what all machines share. A module declares the attributes that it needs.
+type Cluster struct {
+	// Name is the cluster's, made unique.
+	Name            string              `json:"name"`
+	CIDR            netip.Prefix        `json:"cidr"`
+	AllowedIPs      []spec.AddressRange `json:"allowed_ips"`
+	DNS             []spec.Address      `json:"dns"`
+	DataGB          int                 `json:"data_gb"`
+	Image           *string             `json:"image"`
+	Region          *string             `json:"region"`
+	Project         *string             `json:"project"`
+	VLAN            *int                `json:"vlan_id"`
+	Gateway         *string             `json:"gateway"`
+	ExternalNetwork *string             `json:"external_network"`
+	Subnet          *string             `json:"subnet"`
+}
+
+// Machine is one VM.
+type Machine struct {
+	Address netip.Addr `json:"address"`
+	Flavor  string     `json:"flavor"`
+	DiskGB  *int       `json:"disk_gb"`
+	// CPUs is the fewest that the flavor may have.
+	CPUs *int `json:"cpus"`
+}
+
+// Outputs are what the module says of the machines that it has made.
+type Outputs struct {
+	SSHHost string `json:"ssh_host"`
+	SSHPort int    `json:"ssh_port"`
+	// DataDevice is a pattern for the data disk's path on the head. It is empty if the head boots from that disk.
+	DataDevice string `json:"data_device"`
+	// MachineIDs change when a machine is made anew.
+	MachineIDs map[string]string `json:"machine_ids"`
+}
+
+// NewCluster takes a module's view of a cluster file.
+func NewCluster(name string, file *spec.Cluster) Cluster {
+	orNull := func(text string) *string {
+		if text == "" {
+			return nil
+		}
+		return &text
+	}
+	return Cluster{
+		Name: name, CIDR: file.Network.CIDR, AllowedIPs: file.Network.AllowedIPs, DNS: file.Network.DNS, DataGB: *file.Storage.DataGB,
+		Image: orNull(file.Image), Region: orNull(file.Provider.Region), Project: orNull(file.Provider.Project), VLAN: file.Provider.VLAN,
+		Gateway: orNull(file.Provider.Gateway), ExternalNetwork: orNull(file.Provider.ExternalNetwork), Subnet: orNull(file.Network.Subnet),
+	}
+}

@@ -1,0 +1,100 @@
+package terraform
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+var (
+	// Clouds show a rebuild or a resize as an update, so of a VM or disk only these may change.
+	harmless = regexp.MustCompile(`^(name|description|timeouts|(all_|effective_)?(tags|labels|metadata)(_all)?|.*security_group.*|` +
+		`checksum|updated(_at)?|current_state|(resource_)?status)$`)
+	// Many attributes are only "known after apply". That is taken as a change for these alone.
+	telling = regexp.MustCompile(`image|flavor|(instance|machine)_type|user_data|^ami$|boot|block_device|template`)
+)
+
+// Permit is what the user's change asks for.
+type Permit struct {
+	// Machines may be removed or replaced, with all that bears their names.
+	Machines map[string]bool
+	// Data is set if there is nothing on the data disk to lose.
+	Data bool
+}
+
+// Guard refuses a plan that would remove, replace or rebuild a VM or a disk beyond what is permitted.
+func (p *Plan) Guard(permit Permit) error {
+	var harms []string
+	for _, drifted := range p.shown.ResourceDrift {
+		if gone := changeOf(drifted); gone.Action == Delete && gone.isDataDisk() && !permit.Data {
+			return fmt.Errorf("the cloud no longer shows the %s (%s), and nothing was changed. Are the credentials and the region this cluster's? "+
+				"If the disk is really gone, 'hpcagent down --delete-data' removes the rest", gone.Resource, gone.Address)
+		}
+	}
+	for _, planned := range p.shown.ResourceChanges {
+		if harm := p.harmOf(planned, permit); harm != "" {
+			harms = append(harms, harm)
+		}
+	}
+	if len(harms) == 0 {
+		return nil
+	}
+	return errors.New("nothing was changed, as Terraform would do what the cluster file's change does not ask for:\n  " + strings.Join(harms, "\n  "))
+}
+
+func (p *Plan) harmOf(planned *tfjson.ResourceChange, permit Permit) string {
+	change := changeOf(planned)
+	_, ofMachine := p.inputs.Machines[change.Key]
+	holdsData := change.IsVM() || change.isDisk()
+	switch {
+	case change.Action == "" || change.Action == Create || change.isBookkeeping() || !holdsData && !ofMachine:
+		return ""
+	case change.isDisk() && permit.Data, permit.Machines[change.Key] && !change.isDataDisk():
+		return ""
+	case planned.ActionReason == "replace_because_tainted" && !change.isDisk():
+		// It was never finished, or an admin has marked it.
+		return ""
+	case change.Action != Update:
+		return fmt.Sprintf("%s (%s)%s", change, change.Address, because(planned.Change.ReplacePaths))
+	}
+	if attributes := harmfulAttributes(planned.Change); holdsData && len(attributes) > 0 {
+		return fmt.Sprintf("%s (%s) in %s, which can wipe or restart it", change, change.Address, strings.Join(attributes, ", "))
+	}
+	return ""
+}
+
+func because(paths []any) string {
+	var attributes []string
+	for _, path := range paths {
+		if steps, _ := path.([]any); len(steps) > 0 {
+			attributes = append(attributes, fmt.Sprint(steps[0]))
+		}
+	}
+	if len(attributes) == 0 {
+		return ""
+	}
+	return ", because of " + strings.Join(slices.Compact(attributes), ", ")
+}
+
+func harmfulAttributes(change *tfjson.Change) []string {
+	before, _ := change.Before.(object)
+	after, _ := change.After.(object)
+	unknown, _ := change.AfterUnknown.(object)
+	var attributes []string
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		changes := !harmless.MatchString(name) && !reflect.DeepEqual(before[name], after[name])
+		if unknown[name] == true {
+			changes = telling.MatchString(name)
+		}
+		if changes {
+			attributes = append(attributes, name)
+		}
+	}
+	return attributes
+}

@@ -1,0 +1,59 @@
+package terraform
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func planWith(t *testing.T, section, resource, actions, details string) *Plan {
+	t.Helper()
+	var kind, name, key string
+	_, _ = fmt.Sscan(resource, &kind, &name, &key)
+	plan := &Plan{inputs: Inputs{Machines: map[string]Machine{"head": {}, "compute-001": {}}}}
+	require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{"format_version": "1.2", %q: [
+		{"address": "x", "mode": "managed", "type": %q, "name": %q, "index": %q, "change": {"actions": [%s] %s}}]}`,
+		section, kind, name, key, actions, details), &plan.shown))
+	return plan
+}
+
+func TestTheGuard(t *testing.T) {
+	const (
+		node, leaving = "openstack_compute_instance_v2 machine compute-001", "openstack_compute_instance_v2 machine compute-002"
+		disk          = "ovh_cloud_storage_block_volume data"
+		replace       = `"delete", "create"`
+	)
+	permit := Permit{Machines: map[string]bool{"compute-002": true, "head": true}}
+	for _, test := range []struct{ resource, actions, details, refusal string }{
+		{node, `"create"`, "", ""},
+		{leaving, `"delete"`, "", ""},
+		{node, `"update"`, `, "before": {"metadata": {}, "access_ip_v4": "a"}, "after": {"metadata": {"a": "b"}}, "after_unknown": {"access_ip_v4": true}`, ""},
+		{"openstack_networking_secgroup_rule_v2 ssh_from 203.0.113.7/32", `"delete"`, "", ""},
+		{"openstack_networking_port_v2 port compute-001", `"update"`, `, "before": {"qos": "a"}, "after": {"qos": "b"}`, ""},
+
+		{node, `"update"`, `, "before": {"image_name": "Debian 13"}, "after": {"image_name": "Debian 13 - old"}`, "change machine compute-001 (x) in image_name, which can wipe"},
+		{node, `"update"`, `, "before": {"image_id": "a"}, "after": {}, "after_unknown": {"image_id": true}`, "in image_id"},
+		{node, `"update"`, `, "before": {"flavor_name": "a"}, "after": {"flavor_name": "b"}`, "in flavor_name"},
+		{node, `"update"`, `, "before": {"new_attribute": 1}, "after": {"new_attribute": 2}`, "in new_attribute"},
+		{node, replace, `, "replace_paths": [["user_data"]]`, "replace machine compute-001 (x), because of user_data"},
+		{node, `"create", "delete"`, "", "replace machine compute-001"},
+		{node, `"forget"`, "", "remove machine compute-001"},
+		{"openstack_compute_instance_v2 machine compute-009", `"delete"`, "", "remove machine compute-009"},
+		{"hcloud_server bastion", replace, "", "replace bastion"},
+		{"openstack_networking_port_v2 port compute-001", replace, "", "replace port compute-001"},
+		{disk, replace, "", "replace data disk"},
+		{disk + " head", `"delete"`, "", "remove data disk"},
+		{disk, `"update"`, `, "before": {"size": 100}, "after": {"size": 10}`, "in size"},
+	} {
+		if err := planWith(t, "resource_changes", test.resource, test.actions, test.details).Guard(permit); test.refusal == "" {
+			assert.NoError(t, err, test)
+		} else {
+			assert.ErrorContains(t, err, test.refusal)
+		}
+	}
+	assert.NoError(t, planWith(t, "resource_changes", disk, replace, "").Guard(Permit{Data: true}))
+	assert.ErrorContains(t, planWith(t, "resource_drift", disk, `"delete"`, "").Guard(permit), "the cloud no longer shows the data disk")
+}
