@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, slow]
+  build-tags: [e2e, slow, clouds]
 linters:
   default: standard
   enable:

@@ -6,6 +6,9 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 # Property tests draw the same cases each time, unless another seed is given.
 export RAPID_SEED ?= 1
+export CHECKPOINT_DISABLE := 1
+# The providers that scripts/setup has installed, and no registry.
+OFFLINE := TF_CLI_CONFIG_FILE=$(CURDIR)/.tools/terraformrc
 
 GO := .tools/bin/go
 BUILD := $(GO) build -ldflags '-s -w -X hpcagent/cmd.version=$(VERSION)'
@@ -20,7 +23,7 @@ NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 GEN_GO := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 GEN_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow bench clean
+.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow modules e2e-openstack bench clean
 
 build: $(GO)
 	$(BUILD) -o bin/hpcagent .
@@ -62,8 +65,9 @@ check-generated: generate
 lint: $(call tool,$(BUF)) $(call tool,$(LINT))
 	.tools/bin/buf lint
 	.tools/bin/buf format --diff --exit-code
-	$(GO) vet -tags e2e,slow ./...
+	$(GO) vet -tags e2e,slow,clouds ./...
 	.tools/bin/golangci-lint run
+	.tools/bin/terraform fmt -check -diff -recursive provision e2e
 
 unit: $(GO)
 	$(GO) test ./...
@@ -75,17 +79,24 @@ shipped: packages
 	$(MAKE) install PREFIX=$(CURDIR)/dist/installed
 
 # RUN picks tests by name.
-E2E = $(GO) test $(if $(SUDO),-exec $(SUDO)) -count=1 -v
+E2E = $(GO) test $(if $(SUDO),-exec 'sudo --preserve-env env "PATH=$(PATH)"') -count=1 -v
 e2e: shipped
-	$(E2E) -tags e2e -timeout 40m -run '$(RUN)' ./e2e
+	$(OFFLINE) $(E2E) -tags e2e -timeout 40m -run '$(RUN)' ./e2e
 
 e2e-slow: shipped
-	$(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
+	$(OFFLINE) $(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
+
+# These two need the clouds' providers: from the registry, or from a mirror that TF_CLI_CONFIG_FILE names.
+modules: $(GO)
+	$(GO) test -tags clouds -count=1 ./provision/modules
+
+e2e-openstack:
+	$(E2E) -tags e2e,clouds -timeout 40m -run '$(or $(RUN),OpenStack)' ./e2e
 
 bench: $(GO)
 	@scripts/setup test >&2
 	@$(BUILD) -o bin/hpcagent . && $(GO) build -o bin/bench ./e2e/bench
-	@$(SUDO) bin/bench bin/hpcagent $(ONLY)
+	@$(SUDO) env "PATH=$(PATH)" bin/bench bin/hpcagent $(ONLY)
 
 clean:
 	rm -rf bin dist

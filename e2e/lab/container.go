@@ -63,7 +63,7 @@ func Container(ctx context.Context, lab *Lab, host *Host, image *Image) (Machine
 	}
 	return made, errors.Join(err,
 		ip(ctx, lab.namespace, fmt.Sprintf("link add %s up master switch type veth peer name eth0 netns %s", host.Name, pathOf(namespace))),
-		ip(ctx, namespace, "link set lo up", "link set eth0 up", "address add "+host.Address+"/24 dev eth0"))
+		ip(ctx, namespace, "link set lo up", "link set eth0 up address "+host.mac(), "address add "+host.Address+"/24 dev eth0"))
 }
 
 func (c *container) process(ctx context.Context) *exec.Cmd {

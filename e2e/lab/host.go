@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,6 +28,9 @@ type Machine interface {
 type Host struct {
 	Name, Address string
 
+	// Set for a host that a Cloud has made.
+	userData, dataDisk string
+
 	lab     *Lab
 	machine Machine
 	running *os.Process
@@ -34,6 +38,11 @@ type Host struct {
 }
 
 func (h *Host) path(name string) string { return filepath.Join(h.lab.folder, h.Name+"."+name) }
+
+// mac follows from the address, so that a machine which takes another's place is reached at once.
+func (h *Host) mac() string {
+	return fmt.Sprintf("52:54:00:00:01:%02x", netip.MustParseAddr(h.Address).As4()[3])
+}
 
 // PowerOn boots the host, with the disk as it was left.
 func (h *Host) PowerOn(ctx context.Context) error {

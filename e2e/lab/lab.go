@@ -22,7 +22,8 @@ import (
 // Network is the lab's subnet. The bridge is host 1, the first machine host 50, and the others host 60 onward.
 const Network = "192.168.100.0/24"
 
-const bridgeAddress = "192.168.100.1"
+// BridgeAddress is where hosts reach what runs in the lab beside them.
+const BridgeAddress = "192.168.100.1"
 
 // Lab is a bridge and the hosts on it.
 type Lab struct {
@@ -46,7 +47,7 @@ func New(ctx context.Context) (*Lab, error) {
 	if lab.namespace, err = newNamespace(); err != nil {
 		return nil, err
 	}
-	return lab, ip(ctx, lab.namespace, "link set lo up", "link add switch up type bridge", "address add "+bridgeAddress+"/24 dev switch")
+	return lab, ip(ctx, lab.namespace, "link set lo up", "link add switch up type bridge", "address add "+BridgeAddress+"/24 dev switch")
 }
 
 // Close ends all hosts and deletes their files.
@@ -69,11 +70,6 @@ type Kind func(ctx context.Context, lab *Lab, host *Host, image *Image) (Machine
 
 // Boot adds hosts, and returns them once they are up.
 func (l *Lab) Boot(ctx context.Context, kind Kind, image *Image, count int) ([]*Host, error) {
-	if err := image.build(ctx); err != nil {
-		return nil, err
-	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
 	var group errgroup.Group
 	first := len(l.Hosts)
 	for index := first; index < first+count; index++ {
@@ -81,24 +77,56 @@ func (l *Lab) Boot(ctx context.Context, kind Kind, image *Image, count int) ([]*
 		if index > 0 {
 			number = 59 + index
 		}
-		host := &Host{Name: fmt.Sprintf("host%d", number), Address: fmt.Sprintf("192.168.100.%d", number), lab: l}
-		var err error
-		if host.machine, err = kind(ctx, l, host, image); err != nil {
+		host, err := l.add(ctx, kind, image, &Host{Address: fmt.Sprintf("192.168.100.%d", number)})
+		if err != nil {
 			return nil, errors.Join(err, group.Wait())
 		}
-		l.Hosts = append(l.Hosts, host)
 		group.Go(func() error { return host.PowerOn(ctx) })
 	}
 	return l.Hosts[first:], group.Wait()
 }
 
-// Listen opens a port on the bridge, where hosts can reach this process.
-func (l *Lab) Listen(ctx context.Context) (listener net.Listener, err error) {
-	err = onOwnThread(func() error {
+func (l *Lab) add(ctx context.Context, kind Kind, image *Image, host *Host) (_ *Host, err error) {
+	if err := image.build(ctx); err != nil {
+		return nil, err
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	host.Name, host.lab = "host"+host.Address[strings.LastIndex(host.Address, ".")+1:], l
+	if host.machine, err = kind(ctx, l, host, image); err != nil {
+		return nil, err
+	}
+	l.Hosts = append(l.Hosts, host)
+	return host, nil
+}
+
+// Command prepares a program to run on the bridge, from where it can reach the hosts and nothing else.
+func (l *Lab) Command(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + pathOf(l.namespace)}, args...)...)
+}
+
+// Dial connects from the bridge.
+func (l *Lab) Dial(ctx context.Context, network, address string) (connection net.Conn, err error) {
+	err = l.inside(func() error {
+		connection, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return connection, err
+}
+
+func (l *Lab) inside(do func() error) error {
+	return onOwnThread(func() error {
 		if err := netns.Set(l.namespace); err != nil {
 			return err
 		}
-		listener, err = new(net.ListenConfig).Listen(ctx, "tcp4", bridgeAddress+":0")
+		return do()
+	})
+}
+
+// Listen opens a port on the bridge, where hosts can reach this process.
+func (l *Lab) Listen(ctx context.Context) (listener net.Listener, err error) {
+	err = l.inside(func() error {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp4", BridgeAddress+":0")
 		return err
 	})
 	return listener, err

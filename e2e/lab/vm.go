@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,9 +9,10 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
-// Arguments: the image's disk, a prefix for the host's files, name, address.
+// Arguments: the image's disk, a prefix for the host's files, name, address. The user-data is on stdin.
 const vmSetupScript = `
 set -eu
 disk=$1 own=$2 name=$3 address=$4
@@ -18,7 +20,8 @@ ssh-keygen -q -t ed25519 -N '' -f "${own}key"
 mkdir "${own}seed"
 cd "${own}seed"
 echo "{instance-id: $name, local-hostname: $name}" >meta-data
-printf '#cloud-config\n{disable_root: false, ssh_genkeytypes: [ed25519], ssh_authorized_keys: [%s]}\n' "$(cat "${own}key.pub")" >user-data
+printf '#cloud-config\n{disable_root: false, ssh_genkeytypes: [ed25519], ssh_authorized_keys: [%s]}\n' "$(cat "${own}key.pub")" >vendor-data
+cat >user-data
 echo "{version: 2, ethernets: {lab: {match: {name: 'e*'}, addresses: [$address/24], link-local: []}}}" >network-config
 genisoimage -quiet -rational-rock -volid cidata -output "${own}iso" .
 qemu-img create -q -f qcow2 -F raw -b "$disk" "${own}qcow2"
@@ -27,7 +30,6 @@ qemu-img create -q -f qcow2 -F raw -b "$disk" "${own}qcow2"
 type vm struct {
 	host  *Host
 	image *Image
-	mac   string
 	saved bool
 }
 
@@ -37,28 +39,30 @@ func VM(ctx context.Context, lab *Lab, host *Host, image *Image) (Machine, error
 	if err != nil {
 		return nil, err
 	}
-	if _, err := Output(exec.CommandContext(ctx, "sh", "-c", vmSetupScript, "sh", disk, host.path(""), host.Name, host.Address)); err != nil {
+	setup := exec.CommandContext(ctx, "sh", "-c", vmSetupScript, "sh", disk, host.path(""), host.Name, host.Address)
+	setup.Stdin = strings.NewReader(cmp.Or(host.userData, "#cloud-config\n{}\n"))
+	if _, err := Output(setup); err != nil {
 		return nil, err
 	}
-	made := &vm{host: host, image: image, mac: fmt.Sprintf("52:54:00:00:01:%02x", len(lab.Hosts))}
+	made := &vm{host: host, image: image}
 	return made, ip(ctx, lab.namespace, "tuntap add "+host.Name+" mode tap", "link set "+host.Name+" up master switch")
 }
 
-func (v *vm) inLab(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + pathOf(v.host.lab.namespace)}, args...)...)
-}
-
 func (v *vm) process(ctx context.Context) *exec.Cmd {
-	return v.inLab(ctx, "qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-smp", "2", "-m", "2048",
+	command := v.host.lab.Command(ctx, "qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-smp", "2", "-m", "2048",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-qmp", "unix:"+v.host.path("qmp")+",server=on,wait=off", "-device", "virtio-rng-pci",
 		"-kernel", filepath.Join(v.image.root(), "vmlinuz"), "-initrd", filepath.Join(v.image.root(), "initrd.img"), "-append", kernelOptions+" panic=1",
 		"-drive", "if=virtio,file="+v.host.path("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+v.host.path("iso"),
-		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+v.host.Name, "-device", "virtio-net-pci,romfile=,netdev=lab,mac="+v.mac)
+		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+v.host.Name, "-device", "virtio-net-pci,romfile=,netdev=lab,mac="+v.host.mac())
+	if v.host.dataDisk != "" {
+		command.Args = append(command.Args, "-drive", "if=none,id=data,format=raw,file="+v.host.dataDisk, "-device", "virtio-blk-pci,drive=data,serial=lab-data")
+	}
+	return command
 }
 
 // shell shares one connection, so that logging in is no part of what is timed.
 func (v *vm) shell(ctx context.Context, script string) (*exec.Cmd, error) {
-	return v.inLab(ctx, "ssh", "-q", "-F", "none", "-i", v.host.path("key"), "-o", "BatchMode=yes", "-o", "ConnectTimeout=30",
+	return v.host.lab.Command(ctx, "ssh", "-q", "-F", "none", "-i", v.host.path("key"), "-o", "BatchMode=yes", "-o", "ConnectTimeout=30",
 		"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "ServerAliveInterval=20",
 		"-o", "ControlMaster=auto", "-o", "ControlPersist=10m", "-o", "ControlPath="+v.host.path("ssh"),
 		"root@"+v.host.Address, "set -e; "+script), nil
@@ -96,7 +100,7 @@ func (v *vm) rewind(ctx context.Context) error {
 }
 
 func (v *vm) disconnect() {
-	_ = v.inLab(context.Background(), "ssh", "-O", "exit", "-o", "ControlPath="+v.host.path("ssh"), v.host.Address).Run()
+	_ = v.host.lab.Command(context.Background(), "ssh", "-O", "exit", "-o", "ControlPath="+v.host.path("ssh"), v.host.Address).Run()
 }
 
 func (v *vm) kill() {

@@ -1,0 +1,77 @@
+# The module contract, on the test lab's machines.
+
+variable "cluster" {
+  type = object({ name = string })
+}
+
+variable "machines" {
+  type = map(object({ address = string }))
+}
+
+variable "user_data" {
+  type      = map(string)
+  sensitive = true
+}
+
+variable "api" {
+  description = "The lab's API."
+  type        = string
+}
+
+variable "data_device" {
+  description = "Null for containers, whose head keeps its root disk."
+  type        = string
+  default     = null
+}
+
+variable "generation" {
+  description = "Changing it for a machine replaces that machine, as a cloud's surprise would."
+  type        = map(string)
+  default     = {}
+}
+
+resource "terraform_data" "data" {
+  input = var.api
+
+  provisioner "local-exec" {
+    when    = destroy
+    command = "curl -fsS --noproxy '*' -X DELETE ${self.input}/data"
+  }
+}
+
+resource "terraform_data" "machine" {
+  for_each = var.machines
+  # The user-data is in the state in the clear, as it is with OVHcloud's provider.
+  input            = { url = "${terraform_data.data.input}/machines/${each.value.address}", user_data = nonsensitive(sensitive(lookup(var.user_data, each.key, ""))) }
+  triggers_replace = lookup(var.generation, each.key, "")
+
+  provisioner "local-exec" {
+    command     = "printenv USER_DATA | curl -sS --fail-with-body --noproxy '*' -X PUT --data-binary @- ${self.input.url}"
+    environment = { USER_DATA = self.input.user_data }
+  }
+
+  provisioner "local-exec" {
+    when    = destroy
+    command = "curl -sS --fail-with-body --noproxy '*' -X DELETE ${self.input.url}"
+  }
+
+  lifecycle {
+    ignore_changes = [input]
+  }
+}
+
+output "ssh_host" {
+  value = try(var.machines["head"].address, null)
+}
+
+output "ssh_port" {
+  value = 22
+}
+
+output "data_device" {
+  value = var.data_device
+}
+
+output "machine_ids" {
+  value = { for name, machine in terraform_data.machine : name => machine.id }
+}
