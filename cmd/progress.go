@@ -70,10 +70,14 @@ func (p *progress) Status(status *hpcv1.Status) {
 	for _, member := range status.GetMembers() {
 		name := member.GetHost().GetName()
 		line := strings.TrimRight(fmt.Sprintf("  %-*s  %-11s  %s", width, name, member.GetState().Word(), member.GetReason()), " ")
-		switch previous, known := p.lines.Swap(name, printable(line)); {
-		case p.live == nil && previous != printable(line) && (!known || isNews(member)):
+		previous, known := p.lines.Load(name)
+		if p.live == nil && known && (previous == printable(line) || !isNews(member)) {
+			continue
+		}
+		switch p.lines.Store(name, printable(line)); {
+		case p.live == nil:
 			p.Note(line)
-		case p.live != nil && !known:
+		case !known:
 			p.bars = append(p.bars, p.live.New(0, mpb.NopStyle(), mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
 				line, _ := p.lines.Load(name)
 				return fmt.Sprint("      ", line)

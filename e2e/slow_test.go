@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"runtime"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hpcagent/e2e/lab"
+	"hpcagent/headd/credentials/vaulttest"
 )
 
 func TestSlowDebian12FromThePackage(t *testing.T) {
@@ -63,4 +65,33 @@ func TestSlowExistingVMsShareHomes(t *testing.T) {
 	run(t, stranger, "echo '{version: 1, provider: {type: none}, storage: {home: {server: "+head.Address+", path: /srv/homes}}}' | hpcagent init -f -")
 	eventually(t, stranger, bootTime, "hpcagent status --json", allReady)
 	assert.Equal(t, "20001 700", run(t, head, "stat -c '%u %a' /srv/homes/hpcuser"))
+}
+
+func TestSlowTerraformMakesVMs(t *testing.T) {
+	hosts, cloud := newCloud(t, lab.VM)
+	vault := vaulttest.Start(t, hosts)
+	admin := newLaptop(t, hosts, append(vaultEnvironment(t, vault, "VAULT_"), "HPCAGENT_TERRAFORM=tofu")...)
+	admin.write(t, "demo.yaml", ownModuleFile{
+		module: absolute(t, "testdata/lab-cloud"), api: cloud.URL, moduleSettings: "data_device: '/dev/disk/by-id/*lab-data*'",
+		count: 2, allowed: "203.0.113.7", home: "nfs", more: fmt.Sprintf("vault: {address: %q}", vault.Address),
+	}.String())
+	output := run(t, admin, upWithFile)
+	t.Log(output)
+	require.Contains(t, output, "Verified: hpcuser ran 2 MPI ranks on 2 of 2 nodes of pool compute through Slurm, from the shared home.")
+	head, before := cloud.Machine(headAddress), vault.Read(t, "hpcagent/demo")["password"]
+	assert.Contains(t, run(t, head, "cloud-init status"), "done")
+	assert.Equal(t, "hpcagent-data", run(t, head, "for at in /home /var/lib/hpcagent/head /var/spool/hpcagent; do findmnt -no LABEL $at; done | uniq"))
+
+	run(t, admin, "hpcagent rotate password; hpcagent rotate ssh-key")
+	assertLogsIn(t, hosts, headAddress, "hpcuser", vault.Read(t, "hpcagent/demo")["password"])
+	assertRefused(t, hosts, head, "hpcuser", before)
+
+	run(t, head, "sync")
+	powerCycle(t, head)
+	eventually(t, admin, bootTime, "hpcagent status --json", allReady)
+	assert.Contains(t, run(t, head, "nft list table inet hpcagent; hpcagent audit"), "203.0.113.7 tcp dport 22")
+
+	run(t, admin, "hpcagent down --yes --delete-data")
+	assert.Len(t, cloud.Events(), 7)
+	assert.True(t, vault.Empty(t))
 }

@@ -73,7 +73,7 @@ func (s adminService) Rotate(ctx context.Context, request *hpcv1.RotateRequest) 
 func (d *Daemon) checkVault(ctx context.Context, request *hpcv1.ConfigureRequest) error {
 	file, err := spec.Parse("cluster file", request.GetFile())
 	if err != nil || file.Vault == nil || !file.HeadKeepsCredentials() {
-		return nil //nolint:nilerr // The store refuses a bad file.
+		return nil // The store refuses a bad file.
 	}
 	old := d.published.current()
 	vaultLogin := cmp.Or(request.GetVaultLogin(), old.cluster.GetVaultLogin())

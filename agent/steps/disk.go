@@ -41,11 +41,11 @@ func MountDataDisk(ctx context.Context, machine host.Host, pattern string, withH
 	if err := formatIfBlank(ctx, device); err != nil {
 		return err
 	}
-	fstab := fmt.Sprintf("%s %s ext4 nofail,nosuid,nodev 0 2\n", device, dataMount)
+	fstab := fmt.Appendf(nil, "%s %s ext4 nofail,nosuid,nodev 0 2\n", device, dataMount)
 	for _, folder := range folders {
-		fstab += fmt.Sprintf("%s/%s %s none bind,nofail 0 0\n", dataMount, folder.name, folder.point)
+		fstab = fmt.Appendf(fstab, "%s/%s %s none bind,nofail 0 0\n", dataMount, folder.name, folder.point)
 	}
-	if err := errors.Join(machine.WriteBlock("/etc/fstab", fstab), mountFromTable(ctx, dataMount)); err != nil {
+	if err := errors.Join(machine.WriteBlock("/etc/fstab", string(fstab)), mountFromTable(ctx, dataMount)); err != nil {
 		return err
 	}
 	for _, folder := range folders {

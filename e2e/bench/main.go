@@ -35,6 +35,9 @@ func run(binary, only string) error {
 		{"form-3-containers", formation{kind: lab.Container, hosts: 3, home: "none", rounds: 7}.compare},
 		{"form-33-containers", formation{kind: lab.Container, hosts: 33, home: "none", rounds: 5}.compare},
 		{"form-3-vms", formation{kind: lab.VM, hosts: 3, home: "nfs", rounds: 3}.compare},
+		{"terraform-2-nodes", terraformOverhead(2)},
+		{"terraform-200-nodes", terraformOverhead(200)},
+		{"rotate", rotation},
 		{"status-node", statusOnNode},
 		{"idle", idleAgent},
 	}, func(b benchmark) bool { return !strings.HasPrefix(b.name, only) })

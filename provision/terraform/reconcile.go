@@ -2,13 +2,11 @@ package terraform
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"os/user"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
@@ -65,8 +63,12 @@ func (s *Stack) reconcile(ctx context.Context) error {
 	lost, err := s.unrecorded(ctx)
 	for _, resource := range lost {
 		id := s.lookUp(ctx, resource)
+		// A cloud takes a moment to show a VM that it has only just accepted.
+		for id == "" && resource.IsVM() && s.inventorySource() != "" && s.crashedWithin(time.Minute) && ctx.Err() == nil {
+			id = s.lookUp(ctx, resource)
+		}
 		if id == "" {
-			s.note("Terraform was stopped while it made " + resource.String() + ", and none was found; if one shows up in the cloud, delete it")
+			s.note("Terraform was stopped while it made " + resource.String() + ", which cannot be found from here; if the cloud shows one, delete it there")
 			continue
 		}
 		s.note("adopting " + resource.String() + ", which was made as Terraform was stopped")
@@ -82,7 +84,7 @@ func (s *Stack) reconcile(ctx context.Context) error {
 func (s *Stack) unrecorded(ctx context.Context) ([]Resource, error) {
 	log, err := os.Open(s.path(crashedLog))
 	if err != nil {
-		return nil, nil //nolint:nilerr // There was no crash.
+		return nil, nil // There was no crash.
 	}
 	defer log.Close()
 	begun := map[string]Resource{}
@@ -106,38 +108,9 @@ func (s *Stack) unrecorded(ctx context.Context) ([]Resource, error) {
 	return lost, ctx.Err()
 }
 
-// lookUp asks the module's inventory, if it has one, for a resource's id. A data source fails when it finds nothing.
-func (s *Stack) lookUp(ctx context.Context, resource Resource) (id string) {
-	source, err := s.root.moduleSource(s.folder)
-	if err != nil {
-		return ""
-	}
-	var inputs Inputs
-	applied, _ := os.ReadFile(s.path(inputsFile))
-	if _, err := os.Stat(s.path(filepath.Join(source, "inventory"))); err != nil || json.Unmarshal(applied, &inputs) != nil {
-		return ""
-	}
-	inventory := &Stack{folder: s.path("inventory"), program: s.program, note: s.note}
-	root, _ := json.Marshal(object{
-		"variable": object{"query": object{}},
-		"module": object{"inventory": object{
-			"source":  "../" + source + "/inventory",
-			"cluster": "${var.query.cluster}", "resource": "${var.query.resource}", "key": "${var.query.key}",
-		}},
-		"output": object{"id": object{"value": "${module.inventory.id}"}},
-	})
-	query, _ := json.Marshal(object{"query": object{"cluster": inputs.Cluster, "resource": resource.Name, "key": resource.Key}})
-	err = errors.Join(os.MkdirAll(inventory.folder, 0o700), os.RemoveAll(inventory.path(stateFile)),
-		os.WriteFile(inventory.path(rootFile), root, 0o600), os.WriteFile(inventory.path(inputsFile), query, 0o600))
-	if err != nil || inventory.run(ctx, nil, "init", "-no-color", "-plugin-dir="+s.path(".terraform/providers")) != nil {
-		return ""
-	}
-	_ = inventory.run(ctx, func(seen event) {
-		if found := seen.Outputs["id"]; found != nil {
-			id, _ = found.Value.(string)
-		}
-	}, "apply", "-json", "-auto-approve")
-	return id
+func (s *Stack) crashedWithin(span time.Duration) bool {
+	log, err := os.Stat(s.path(crashedLog))
+	return err == nil && time.Since(log.ModTime()) < span
 }
 
 // Terraform tells of a lock only in words.

@@ -1,24 +1,25 @@
 locals {
-  up = length(var.machines) > 0
+  up          = length(var.machines) > 0
+  image_is_id = can(regex("^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", var.cluster.image))
 }
 
-data "ovh_cloud_project_images" "all" {
-  service_name = var.cluster.project
-  region       = var.cluster.region
-  os_type      = "linux"
+module "offer" {
+  source  = "./offer"
+  project = var.cluster.project
+  region  = var.cluster.region
 }
 
 # The name is looked up once, as OVHcloud replaces and renames its images.
 resource "terraform_data" "image" {
   count            = local.up ? 1 : 0
-  input            = try([for image in data.ovh_cloud_project_images.all.images : image.id if contains([image.name, image.id], var.cluster.image)][0], "")
+  input            = local.image_is_id ? var.cluster.image : lookup(module.offer.images, var.cluster.image, "")
   triggers_replace = var.cluster.image
 
   lifecycle {
     ignore_changes = [input]
     postcondition {
       condition     = self.input != ""
-      error_message = "${var.cluster.region} has no image called ${var.cluster.image}. It has: ${join(", ", sort(data.ovh_cloud_project_images.all.images[*].name))}."
+      error_message = "${var.cluster.region} has no image called ${var.cluster.image}. It has: ${join(", ", keys(module.offer.images))}."
     }
   }
 }
@@ -50,6 +51,7 @@ module "machines" {
   project        = var.cluster.project
   region         = var.cluster.region
   image_id       = terraform_data.image[0].input
+  flavors        = module.offer.flavors
   head_volume_id = ovh_cloud_storage_block_volume.data.id
   base           = module.base[0].base
   machines       = var.machines

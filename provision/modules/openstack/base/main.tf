@@ -27,13 +27,6 @@ data "openstack_networking_subnet_v2" "existing" {
   region    = var.cluster.region
   name      = local.subnet_is_id ? null : var.cluster.subnet
   subnet_id = local.subnet_is_id ? var.cluster.subnet : null
-
-  lifecycle {
-    postcondition {
-      condition     = self.cidr == var.cluster.cidr
-      error_message = "The subnet ${var.cluster.subnet} is ${self.cidr}, but the cluster's network is given as ${var.cluster.cidr}."
-    }
-  }
 }
 
 resource "openstack_networking_network_v2" "network" {
@@ -84,6 +77,12 @@ output "network" {
     subnet_id  = one(concat(openstack_networking_subnet_v2.subnet[*].id, data.openstack_networking_subnet_v2.existing[*].id))
     all_group  = openstack_networking_secgroup_v2.cluster_firewall.id
     head_group = openstack_networking_secgroup_v2.head_firewall.id
+  }
+
+  # On the data source, a condition would put its reading off until the apply, and every port would be planned anew.
+  precondition {
+    condition     = alltrue([for subnet in data.openstack_networking_subnet_v2.existing : subnet.cidr == var.cluster.cidr])
+    error_message = "The subnet's range is ${join("", data.openstack_networking_subnet_v2.existing[*].cidr)}, but the cluster's is given as ${var.cluster.cidr}."
   }
 }
 

@@ -39,18 +39,15 @@ variable "user_data" {
   sensitive   = true
 }
 
-data "ovh_cloud_project_flavors" "all" {
-  service_name = var.project
-  region       = var.region
+variable "flavors" {
+  description = "What the region offers, by name."
+  type        = map(object({ id = string, vcpus = number }))
 }
 
 # Each name is looked up once, so that a retired flavor does not stop the machines that have it.
 resource "terraform_data" "flavor" {
   for_each = toset(values(var.machines)[*].flavor)
-  input = try(
-    [for flavor in data.ovh_cloud_project_flavors.all.flavors : { id = flavor.id, vcpus = flavor.vcpus } if flavor.name == each.key][0],
-    { id = "", vcpus = 0 },
-  )
+  input    = lookup(var.flavors, each.key, { id = "", vcpus = 0 })
 
   lifecycle {
     ignore_changes = [input]

@@ -1,0 +1,115 @@
+//go:build e2e && clouds
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"hpcagent/e2e/lab"
+	"hpcagent/headd/credentials/vaulttest"
+)
+
+func laptopOnOpenStack(t *testing.T, hosts *lab.Lab, env ...string) *laptop {
+	t.Helper()
+	made := newLaptop(t, hosts, append(env, slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "OS_") })...)...)
+	made.command = vaulttest.Loopback{}.Command
+	return made
+}
+
+const openToOutside = `openstack security group rule list --ingress -f value -c 'IP Range' -c 'Port Range' $(openstack security group list -f value -c Name | grep 'demo-.*-head')`
+
+func TestOpenStack(t *testing.T) {
+	cloud := logInToOpenStack(t)
+	hosts, machines := newCloud(t, lab.Container)
+	cloud.playHypervisor(t, hosts, machines)
+	admin := laptopOnOpenStack(t, hosts)
+	write := func(count int, allowed string) {
+		admin.write(t, "demo.yaml", fmt.Sprintf("{version: 1, name: demo, provider: {type: openstack}, image: Short-lived, network: {allowed_ips: [%s]},\n"+
+			"head: {flavor: b3-8}, pools: [{count: %d, flavor: b3-8, cpus: 1}], storage: {home: none, data_gb: 10}}", allowed, count))
+	}
+	write(1, "198.51.100.7")
+	assert.Contains(t, fails(t, admin, upWithFile), "There is no image called Short-lived")
+	run(t, admin, "head -c 1M /dev/zero | openstack image create Short-lived")
+
+	// Terraform is killed when Nova has the servers, and it is still waiting for them.
+	up := run(t, admin, "hpcagent up -f demo.yaml --yes >up.log 2>&1 & echo $!")
+	require.Eventually(t, func() bool { servers, _ := cloud.servers(t.Context()); return len(servers) == 2 }, 5*time.Minute, 100*time.Millisecond)
+	run(t, admin, "kill -KILL $(pgrep -P "+up+")")
+	eventually(t, admin, time.Minute, "cat up.log", "killed; run the same command again")
+	output := run(t, admin, upWithFile)
+	t.Log(output)
+	assert.Contains(t, output, "adopting machine ")
+	require.Contains(t, output, "Verified: hpcuser ran 1 MPI ranks")
+	servers, err := cloud.servers(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, servers, 2)
+	machines.Events()
+	assert.Equal(t, "198.51.100.7/32 22:22", run(t, admin, openToOutside))
+	assert.Equal(t, headAddress, run(t, admin, "openstack floating ip list -f value -c 'Fixed IP Address'"))
+
+	run(t, admin, "openstack image set --name Renamed Short-lived")
+	assert.Contains(t, run(t, admin, "hpcagent up --dry-run"), "exists, and will be checked", "a renamed image changes nothing")
+	write(3, "198.51.100.8")
+	output = run(t, admin, upWithFile)
+	t.Log(output)
+	assert.Contains(t, output, "on 3 of 3 nodes")
+	assert.Equal(t, []string{"create " + secondNode, "create " + thirdNode}, machines.Events())
+	assert.Equal(t, "198.51.100.8/32 22:22", run(t, admin, openToOutside))
+
+	run(t, admin, "openstack image delete Renamed")
+	servers, err = cloud.servers(t.Context())
+	require.NoError(t, err)
+	lost := servers[slices.IndexFunc(servers, func(s server) bool { return strings.HasSuffix(s.Name, "compute-003") })]
+	_, err = cloud.call(t.Context(), http.MethodDelete, cloud.endpoints["compute"]+"/servers/"+lost.ID, "", nil)
+	require.NoError(t, err)
+	write(1, "198.51.100.8")
+	assert.Contains(t, run(t, admin, upWithFile), "on 1 of 1 nodes", "shrinking needs no image")
+	assert.Equal(t, []string{"delete " + secondNode, "delete " + thirdNode}, machines.Events())
+
+	assert.Contains(t, fails(t, admin, "OS_USERNAME=admin OS_PROJECT_NAME=admin OS_PASSWORD="+os.Getenv("OPENSTACK_ADMIN_PASSWORD")+" hpcagent down --yes --delete-data"),
+		"the OS_* settings or the region are for another")
+	run(t, admin, "hpcagent down --yes")
+	assert.Equal(t, []string{"volumes"}, cloud.leftovers(t, "demo-"))
+	run(t, admin, "hpcagent down --yes --delete-data")
+	assert.Empty(t, cloud.leftovers(t, "demo-"))
+}
+
+// The twin's machines need NFS, which containers lack, so this stops where the cluster would form.
+func TestOpenStackFromTheCatalogInAnExistingNetwork(t *testing.T) {
+	cloud, hosts := logInToOpenStack(t), newLab(t)
+	vault := vaulttest.Start(t, vaulttest.Loopback{})
+	runner := laptopOnOpenStack(t, hosts, platformEnvironment(t, vault)...)
+	run(t, runner, `openstack network create site; openstack subnet create site --network site --subnet-range 10.1.0.0/24
+		openstack router create site --external-gateway Ext-Net; openstack router add subnet site site`)
+	runner.write(t, "main.tf", fmt.Sprintf(`module "hpc" {
+		source              = "%sprovision/modules/hpc/openstack"
+		deployment_id       = "5577"
+		cloud_account       = "development-test"
+		requester_unique_id = "73369c68"
+		compute_node_count  = 1
+		head_flavor         = "b3-8"
+		compute_flavor      = "b3-8"
+		cluster_cidr        = "10.1.0.0/24"
+		subnet              = "site"
+	}
+	output "vmIps" { value = module.hpc.vmIps }`, repository(t, hosts)))
+	const machinesOnly = " -no-color -target module.hpc.module.cloud"
+	assert.Regexp(t, `vmIps = \[\s+"203\.0\.113\.\d+",\s+\]`, run(t, runner, "tofu init; tofu apply -auto-approve"+machinesOnly))
+	run(t, runner, "tofu plan -detailed-exitcode"+machinesOnly)
+	assert.ElementsMatch(t, strings.Fields("servers servers ports ports security_groups security_groups floatingips volumes"), cloud.leftovers(t, "hpc-5577-"))
+	assert.False(t, vault.Empty(t))
+	assert.Regexp(t, `Plan: 3 to add, 1 to change, 1 to destroy`,
+		run(t, runner, "sed -i 's/count  = 1/count  = 2/' main.tf; tofu plan"+machinesOnly), "a port, a machine, and the records of the order")
+	run(t, runner, "tofu destroy -auto-approve; openstack router remove subnet site site; openstack router delete site; openstack network delete site")
+	assert.Empty(t, cloud.leftovers(t, "hpc-5577-"))
+	assert.True(t, vault.Empty(t))
+}

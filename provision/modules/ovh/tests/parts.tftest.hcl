@@ -1,0 +1,78 @@
+mock_provider "ovh" {
+  mock_resource "ovh_cloud_project_network_private" {
+    defaults = { regions_openstack_ids = { SBG5 = "network-id" } }
+  }
+  mock_resource "ovh_cloud_floating_ip" {
+    defaults = {
+      id            = "203.0.113.9"
+      current_state = { id = "floating-id", ip = "203.0.113.9", status = "", description = "", network = { id = "" }, associated_resource = { id = "", type = "" }, location = { region = "", availability_zone = "" } }
+    }
+  }
+}
+
+variables {
+  prefix         = "demo"
+  project        = "p"
+  region         = "SBG5"
+  image_id       = "debian-id"
+  head_volume_id = "volume-id"
+  flavors        = { b3-8 = { id = "b3-8-id", vcpus = 2 } }
+  base           = { network_id = "network-id", subnet_id = "subnet-id", gateway_id = "gateway-id", floating_ip_id = "floating-id", ssh_key = "key" }
+  user_data      = {}
+}
+
+run "network" {
+  module {
+    source = "./base"
+  }
+  variables {
+    cluster = { name = "demo", cidr = "192.168.100.0/24", region = "SBG5", project = "p", vlan_id = 212, gateway = "s", dns = null }
+  }
+  assert {
+    condition     = ovh_cloud_project_network_private.network.vlan_id == 212 && ovh_cloud_project_network_private.network.regions == toset(["SBG5"])
+    error_message = "The network must be in its VLAN, and in one region only."
+  }
+  assert {
+    condition     = ovh_cloud_project_gateway.gateway.network_id == "network-id" && ovh_cloud_project_network_private_subnet_v2.subnet.dhcp
+    error_message = "Nodes need DHCP, and a gateway on the network's OpenStack id."
+  }
+}
+
+run "machines" {
+  module {
+    source = "./machines"
+  }
+  variables {
+    machines = {
+      head        = { address = "192.168.100.50", flavor = "b3-8", cpus = null }
+      compute-001 = { address = "192.168.100.60", flavor = "b3-8", cpus = 2 }
+    }
+  }
+  assert {
+    condition     = alltrue([for machine in ovh_cloud_project_instance.machine : !one(machine.network).public])
+    error_message = "No machine may be on the public network."
+  }
+  assert {
+    condition     = { for name, machine in ovh_cloud_project_instance.machine : name => join("", one(one(machine.network).private).floating_ip[*].id) } == { head = "floating-id", compute-001 = "" }
+    error_message = "The head alone must have the floating IP."
+  }
+  assert {
+    condition     = one(ovh_cloud_project_instance.machine["head"].boot_from).volume_id == "volume-id" && one(ovh_cloud_project_instance.machine["compute-001"].boot_from).image_id == "debian-id"
+    error_message = "The head must boot from the data disk, and nodes from the image."
+  }
+  assert {
+    condition     = one(one(ovh_cloud_project_instance.machine["compute-001"].network).private).ip == "192.168.100.60"
+    error_message = "A node must have its planned address."
+  }
+}
+
+run "more_cpus_than_the_flavor_has_fail_the_plan" {
+  command = plan
+  module {
+    source = "./machines"
+  }
+  variables {
+    machines = { compute-001 = { address = "192.168.100.60", flavor = "b3-8", cpus = 4 } }
+  }
+  expect_failures = [terraform_data.flavor]
+}
