@@ -17,7 +17,9 @@ const (
 	VaultActor      = "vault"
 )
 
-var adminPattern = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.@ -]{0,63}$`)
+const longestAdminName = 64
+
+var adminPattern = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.@ -]*$`)
 
 // AdminKeys lists the admins' public keys.
 func (c *Cluster) AdminKeys() []string {
@@ -37,9 +39,9 @@ func (c *Cluster) checkAdmins(r *report) {
 	for i := range c.Admins {
 		admin, field := &c.Admins[i], fmt.Sprintf("admins[%d].", i)
 		require(r, field+"name", admin.Name != "", "the audit log needs one")
-		if !adminPattern.MatchString(admin.Name) || slices.Contains([]string{ManagementActor, VaultActor}, admin.Name) {
-			r.add(field+"name", "%+q cannot be used; write up to 64 letters, digits, spaces and _.@-, but not %s or %s",
-				shorten(admin.Name), ManagementActor, VaultActor)
+		if len(admin.Name) > longestAdminName || !adminPattern.MatchString(admin.Name) || slices.Contains([]string{ManagementActor, VaultActor}, admin.Name) {
+			r.add(field+"name", "%+q cannot be used; write up to %d letters, digits, spaces and _.@-, but not %s or %s",
+				shorten(admin.Name), longestAdminName, ManagementActor, VaultActor)
 		}
 		key, _, options, rest, err := ssh.ParseAuthorizedKey([]byte(admin.Key))
 		_, isCertificate := key.(*ssh.Certificate)
