@@ -37,6 +37,7 @@ func TestAHeadWithoutVaultKeepsItsCredentialsInFiles(t *testing.T) {
 		run(t, head, "chage -d 0 -E 1 -M 1 hpcuser; hpcagent rotate password")
 		assertLogsIn(t, hosts, head.Address, "hpcuser", password())
 		assertRefused(t, hosts, head, "hpcuser", first)
+		run(t, head, "echo 'sleep 600' >~hpcuser/.bashrc; timeout 60 hpcagent rotate password")
 		assert.Regexp(t, `root on the head +set the password of hpcuser$`, run(t, head, "hpcagent audit"))
 	})
 }

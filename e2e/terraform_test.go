@@ -167,10 +167,26 @@ func TestAClusterFromTheUsersOwnModule(t *testing.T) {
 		assert.Equal(t, []string{"create " + headAddress, "delete " + headAddress}, cloud.Events())
 		assert.Equal(t, "kept\nRUNNING", run(t, first, "hpcagent ssh -- 'cat file; squeue -h -o %T; scancel -u hpcuser'"))
 	})
+	t.Run("so does one who has missed another admin's change", func(t *testing.T) {
+		third := newLaptop(t, hosts)
+		connect := regexp.MustCompile(`hpcagent connect \S+ SHA256:\S+`).FindString(run(t, first, "hpcagent connect"))
+		run(t, third, connect+" -i "+filepath.Join(first.home, clusterFolder, "id_ed25519"))
+		stale := file
+		file.count = 2
+		up(t, first)
+		stale.allowed, file.allowed = "203.0.113.9", "203.0.113.9"
+		third.write(t, "demo.yaml", stale.String())
+		assert.Contains(t, fails(t, third, comeFrom("203.0.113.9")+"; "+upWithFile), "another admin has changed the cluster")
+		run(t, third, "hpcagent connect")
+		assert.Contains(t, up(t, third), "on 2 of 2 nodes")
+		assert.Equal(t, []string{"create " + headAddress, "delete " + headAddress, "delete " + thirdNode}, cloud.Events())
+		assert.Contains(t, fails(t, first, "hpcagent verify"), "get their 'hpcagent connect' line")
+		run(t, first, regexp.MustCompile(`hpcagent connect \S+ SHA256:\S+`).FindString(run(t, third, "hpcagent connect"))+" -i "+clusterFolder+"id_ed25519")
+	})
 	t.Run("down tries again, and keeps the homes and the head's state", func(t *testing.T) {
 		cloud.FailDeletes = 2
 		assert.Regexp(t, `(?s)Trying again.*homes are kept, and still bill`, run(t, first, "hpcagent down --yes 2>&1"))
-		assert.Len(t, cloud.Events(), 4)
+		assert.Len(t, cloud.Events(), 3)
 		file.count = 1
 		assert.Contains(t, up(t, first), "with the homes that were kept")
 		assert.Equal(t, "kept", run(t, first, "hpcagent ssh -- cat file"))

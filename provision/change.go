@@ -24,6 +24,8 @@ type change struct {
 	headLogin    *hpcv1.VaultLogin
 	// Nil unless all machines are new.
 	binary []byte
+	// withdraw saves the state from before. It is nil unless the cluster is new to Vault.
+	withdraw func() error
 }
 
 // draft makes the state in memory what source asks for, and finds out what is missing before anything is made.
@@ -33,7 +35,7 @@ func (c *Cluster) draft(ctx context.Context, source Source) (*change, error) {
 		return nil, err
 	}
 	newToVault := source.File.Vault != nil && (c.File == nil || c.File.Vault == nil)
-	s := &c.state
+	s, before, existed := &c.state, c.state, c.File != nil
 	if s.ID == "" {
 		s.ID = strings.ToLower(rand.Text()[:6])
 	}
@@ -54,6 +56,12 @@ func (c *Cluster) draft(ctx context.Context, source Source) (*change, error) {
 	if newToVault {
 		if err := c.keyring.CheckFree(ctx); err != nil {
 			return nil, err
+		}
+		change.withdraw = func() error {
+			if c.state = before; existed {
+				return c.save(ctx)
+			}
+			return c.forget()
 		}
 	}
 	public := ""
@@ -101,7 +109,14 @@ func (c *Cluster) commit(ctx context.Context, change *change) error {
 	if err := c.save(ctx); err != nil || !change.needsKeyring {
 		return err
 	}
-	if err := errors.Join(c.keyring.Create(ctx, sshKey, change.managementKey.Private), c.keyring.Create(ctx, password, "")); err != nil || c.state.formed() {
+	err := errors.Join(c.keyring.Create(ctx, sshKey, change.managementKey.Private), c.keyring.Create(ctx, password, ""))
+	if err != nil && change.withdraw != nil && !c.inVault {
+		// The file that mends this may name another place, which a cluster with entries in this one could not take.
+		if c.keyring.Delete(ctx) == nil {
+			err = errors.Join(err, change.withdraw())
+		}
+	}
+	if err != nil || c.state.formed() {
 		return err
 	}
 	return c.cacheManagementKey(ctx)

@@ -67,7 +67,6 @@ func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Pla
 	if source, err = c.current(source); err != nil {
 		return "", err
 	}
-	allowedBefore := c.allowedAtHead()
 	change, err := c.draft(ctx, source)
 	if err != nil {
 		return "", err
@@ -77,7 +76,8 @@ func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Pla
 		return "", err
 	}
 	defer stack.Close()
-	lockedOut := c.File.HeadFirewallsItself() && errors.Is(unreachable, login.ErrNoAnswer) && !slices.Equal(allowedBefore, c.File.Network.AllowedIPs)
+	lockedOut := c.File.HeadFirewallsItself() && !slices.Equal(c.state.HeadAllows, c.File.Network.AllowedIPs) &&
+		(errors.Is(unreachable, login.ErrNoAnswer) || errors.Is(unreachable, errNoHeadYet))
 	plan, err := c.planCloud(ctx, stack, change, lockedOut)
 	if err != nil {
 		return "", err
@@ -106,16 +106,6 @@ func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Pla
 	return c.form(ctx, head, change, progress)
 }
 
-// allowedAtHead is what a head that firewalls itself lets in.
-func (c *Cluster) allowedAtHead() []spec.AddressRange {
-	if accepted, err := spec.Parse("", c.state.File); err == nil && c.state.formed() {
-		return accepted.Network.AllowedIPs
-	} else if c.File != nil {
-		return c.File.Network.AllowedIPs
-	}
-	return nil
-}
-
 // planCloud adds Terraform's part to the change, if the guard lets it through.
 func (c *Cluster) planCloud(ctx context.Context, stack *terraform.Stack, change *change, lockedOut bool) (*terraform.Plan, error) {
 	permit := terraform.Permit{Machines: map[string]bool{spec.HeadName: lockedOut}, Data: !c.state.hasData()}
@@ -127,7 +117,7 @@ func (c *Cluster) planCloud(ctx context.Context, stack *terraform.Stack, change 
 	}
 	inputs := c.inputs(c.state.Machines)
 	plan, err := stack.Plan(ctx, inputs, change.userData)
-	if err == nil && lockedOut && plan.AddressOf(spec.HeadName) != "" {
+	if err == nil && lockedOut && plan.AddressOf(spec.HeadName) != "" && plan.ActionOn(spec.HeadName) != terraform.Create {
 		change.Notes = append(change.Notes, "The head does not answer, and its firewall is its own. To let the new allowed_ips in, "+
 			"it starts again as a new VM on the same data disk. Logins to it end, and jobs wait for their homes meanwhile.")
 		plan, err = stack.Plan(ctx, inputs, change.userData, plan.AddressOf(spec.HeadName))
@@ -135,7 +125,13 @@ func (c *Cluster) planCloud(ctx context.Context, stack *terraform.Stack, change 
 	if err != nil {
 		return nil, err
 	}
-	change.Cloud = plan.Changes()
+	switch change.Cloud = plan.Changes(); plan.ActionOn(spec.HeadName) {
+	case terraform.Create:
+		c.state.HeadAllows = c.File.Network.AllowedIPs
+	case terraform.Replace:
+		// Until the apply is through, the head may be either.
+		c.state.HeadAllows = nil
+	}
 	return plan, plan.Guard(permit)
 }
 
@@ -155,6 +151,9 @@ func (c *Cluster) apply(ctx context.Context, stack *terraform.Stack, plan *terra
 	}
 	progress.Phase("cloud")
 	outputs, err := stack.Apply(ctx, plan)
+	if err == nil && plan.ActionOn(spec.HeadName) == terraform.Replace {
+		c.state.HeadAllows = c.File.Network.AllowedIPs
+	}
 	if err == nil {
 		return c.noteOutputs(ctx, outputs)
 	}

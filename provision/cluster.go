@@ -140,7 +140,7 @@ func (c *Cluster) Source() Source {
 // Homes returns where the homes are stored, or "" if there are none.
 func (c *Cluster) Homes() string {
 	switch {
-	case c.File == nil:
+	case c.File == nil || c.File.OnCloud() && !c.state.hasData():
 		return ""
 	case c.File.OnCloud():
 		return "the data disk of " + c.cloudName()

@@ -56,7 +56,10 @@ func (c *Cluster) leaveCopy(ctx context.Context, head *headConnection) (err erro
 	if err = errors.Join(err, c.save(ctx)); err != nil {
 		return err
 	}
-	return head.sudo(ctx, bytes.NewReader(append(content, '\n')), nil, "sh", "-c", replaceCopy, copyPath)
+	if err := head.sudo(ctx, bytes.NewReader(append(content, '\n')), nil, "sh", "-c", replaceCopy, copyPath); err != nil {
+		return err
+	}
+	return terraform.MarkShared(c.path(terraformFolder), copied.TerraformState)
 }
 
 // parseCopy returns nil if the head has none.
@@ -78,6 +81,10 @@ func (c *Cluster) adopt(ctx context.Context, copied *headCopy, file *spec.Cluste
 		return false, err
 	}
 	c.state.Outdated = c.state.Outdated || !bytes.Equal(copied.latestFile(), c.state.latestFile())
+	// A head that was made from here without knowing of that copy is newer than the one in it.
+	if len(c.state.Machines) > 0 && len(copied.Machines) > 0 && c.state.Machines[0].isNew() && c.state.Machines[0].Known == copied.Machines[0].Known {
+		copied.Machines[0], copied.SSHAddress, copied.HeadAllows = c.state.Machines[0], c.state.SSHAddress, c.state.HeadAllows
+	}
 	c.File, c.state.shared = file, copied.shared
 	return true, errors.Join(os.RemoveAll(c.path(knownHostsFile)), c.save(ctx))
 }
@@ -119,8 +126,8 @@ func (c *Cluster) lockAndCatchUp(ctx context.Context, head *headConnection) (new
 		return false, err
 	}
 	copied, file, err := parseCopy(content)
-	// What a new head finds on a kept disk is about the one before it.
-	if err != nil || c.state.Machines[0].isNew() {
+	// What the head of a new cluster finds on a kept disk is about machines that are gone.
+	if err != nil || !c.state.formed() {
 		return false, err
 	}
 	return c.adopt(ctx, copied, file)

@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	credentialsFolder = "credentials"
+
 	password = hpcv1.CredentialKind_CREDENTIAL_KIND_PASSWORD
 	sshKey   = hpcv1.CredentialKind_CREDENTIAL_KIND_SSH_KEY
 )
@@ -30,7 +32,7 @@ type Keyring interface {
 
 func (c *Cluster) openKeyring() (err error) {
 	if c.keyring == nil {
-		c.keyring, err = c.workspace.OpenKeyring(c.File, c.path("credentials"))
+		c.keyring, err = c.workspace.OpenKeyring(c.File, c.path(credentialsFolder))
 	}
 	return err
 }
@@ -101,7 +103,7 @@ func (c *Cluster) Rotate(ctx context.Context, kind hpcv1.CredentialKind) (place 
 
 // PasswordPlace says where the first user's password can be read. It is empty for an admin who has no copy.
 func (c *Cluster) PasswordPlace() string {
-	if c.openKeyring() != nil || c.File.Vault == nil && !c.has("credentials") {
+	if c.openKeyring() != nil || c.File.Vault == nil && !c.has(credentialsFolder) {
 		return ""
 	}
 	return c.keyring.Place(password)

@@ -29,6 +29,8 @@ func (c *Cluster) Down(ctx context.Context, deleteData bool, progress Progress) 
 // remove keeps the state and the credentials until all that they are needed for is gone.
 func (c *Cluster) remove(ctx context.Context, deleteData bool, progress Progress) (err error) {
 	if c.File.OnCloud() {
+		// A cluster that never came up has no homes to keep, and perhaps no disk yet.
+		deleteData = deleteData || !c.state.hasData()
 		err = c.removeFromCloud(ctx, deleteData, progress)
 	} else {
 		// Before the handover nobody has written to the homes.
@@ -40,7 +42,8 @@ func (c *Cluster) remove(ctx context.Context, deleteData bool, progress Progress
 	s := &c.state
 	s.File, s.Wanted, s.Machines, s.Leaving, s.SSHAddress, s.HostKey, s.Pin = s.latestFile(), nil, nil, nil, "", "", nil
 	err = c.save(ctx)
-	for _, name := range []string{managementKeyFile, binaryFile, sshConfigFile, knownHostsFile} {
+	// Another admin may have rotated since these credentials were written, so the next 'up' makes new ones.
+	for _, name := range []string{credentialsFolder, managementKeyFile, binaryFile, sshConfigFile, knownHostsFile} {
 		err = errors.Join(err, os.RemoveAll(c.path(name)))
 	}
 	if err != nil || !deleteData {
@@ -74,7 +77,7 @@ func (c *Cluster) removeFromCloud(ctx context.Context, deleteData bool, progress
 		return err
 	}
 	defer stack.Close()
-	permit := terraform.Permit{Machines: map[string]bool{}, Data: !c.state.hasData()}
+	permit := terraform.Permit{Machines: map[string]bool{}}
 	for _, machine := range slices.Concat(c.state.Machines, c.state.Leaving) {
 		permit.Machines[machine.Name] = true
 	}

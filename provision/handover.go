@@ -43,6 +43,7 @@ func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *ch
 		s.HostKey = s.nextHostKey().Public()
 	}
 	s.File, s.Wanted, s.Leaving, s.Revision, s.Pin = s.latestFile(), nil, nil, response.GetRevision(), response.GetPin()
+	s.HeadAllows = c.File.Network.AllowedIPs
 	for i := range s.Machines {
 		machine := &s.Machines[i]
 		machine.TokenHash, machine.Known, machine.Secret = machine.tokenHash(), machine.Made, nil

@@ -133,6 +133,9 @@ func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Wr
 		}
 		err = errors.New(cause)
 	}
+	if _, noStatus := errors.AsType[*ssh.ExitMissingError](err); noStatus || errors.Is(err, io.EOF) {
+		err = errors.New("the SSH connection was lost; run the same command again")
+	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 

@@ -83,11 +83,13 @@ func (c *Cluster) checkChange(source Source, plan Plan) error {
 	var lasting spec.Objections
 	lasting.Keep("provider.type", old.Provider.Type, next.Provider.Type)
 	lasting.Keep("provider.backend", old.Provider.Backend, next.Provider.Backend)
+	lasting.Keep("provider.region", old.Provider.Region, next.Provider.Region)
+	lasting.Keep("provider.project", old.Provider.Project, next.Provider.Project)
 	lasting.KeepVault(old, next)
 	if c.state.hasData() {
 		lasting.Keep("storage.data_gb", old.Storage.DataGB, next.Storage.DataGB)
-		lasting.Keep("provider.region", old.Provider.Region, next.Provider.Region)
-		lasting.Keep("provider.project", old.Provider.Project, next.Provider.Project)
+	} else if old.Provider.Type == spec.ProviderOVH {
+		lasting.Keep("the image on the head's disk", old.Image, next.Image)
 	}
 	if len(lasting) > 0 {
 		return c.refuse(lasting, "give the new cluster another name, or first run 'hpcagent down --delete-data'")

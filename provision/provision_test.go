@@ -128,13 +128,13 @@ func TestOnlyTheNodesThatComeOrGoChange(t *testing.T) {
 
 func TestWhatARunningCloudClusterRefuses(t *testing.T) {
 	for change, want := range map[string]string{
-		"pools: [{count: 5}, {name: big, flavor: b3-64}]":     "",
-		"image: Debian 14\nvault: {address: 'https://vault'}": "",
-		"pools: [{flavor: b3-16}]":                            "the flavor or disk of pool compute cannot change",
-		"pools: [{cpus: 1}]":                                  "cpus of pool compute cannot change",
-		"head: {flavor: b3-16}":                               "run 'hpcagent down' and then this again",
-		"users: [{name: bea}]":                                "user hpcuser cannot be removed",
-		"storage: {data_gb: 50}":                              "storage.data_gb cannot change; give the new cluster another name",
+		"pools: [{count: 5}, {name: big, flavor: b3-64}]": "",
+		"vault: {address: 'https://vault'}":               "",
+		"pools: [{flavor: b3-16}]":                        "the flavor or disk of pool compute cannot change",
+		"pools: [{cpus: 1}]":                              "cpus of pool compute cannot change",
+		"head: {flavor: b3-16}":                           "run 'hpcagent down' and then this again",
+		"users: [{name: bea}]":                            "user hpcuser cannot be removed",
+		"storage: {data_gb: 50}":                          "storage.data_gb cannot change; give the new cluster another name",
 	} {
 		if _, err := formed(t, onOVH).plan(sourceOf(t, onOVH+change)); want == "" {
 			assert.NoError(t, err, change)

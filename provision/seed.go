@@ -44,7 +44,7 @@ func (c *Cluster) firewall() *firstboot.Firewall {
 
 // userData lets all new machines boot at once. managementKey is public, and empty for an admin who has none.
 func (c *Cluster) userData(managementKey string) (map[string]string, error) {
-	head := firstboot.Head{AdminKeys: c.File.AdminKeys(), Firewall: c.firewall(), HostKey: c.state.throwawayKey().Private}
+	head := firstboot.Head{AdminKeys: c.File.AdminKeys(), StartsOver: !c.state.formed(), Firewall: c.firewall(), HostKey: c.state.throwawayKey().Private}
 	node := firstboot.Node{BinarySHA256: c.state.BinarySHA256}
 	if managementKey != "" {
 		head.AdminKeys, node.AdminKeys = append(head.AdminKeys, managementKey), []string{managementKey}

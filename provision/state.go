@@ -49,6 +49,8 @@ type shared struct {
 	SSHAddress string `json:"ssh_address"`
 	HostKey    string `json:"host_key"`
 	DataDevice string `json:"data_device"`
+	// HeadAllows is what the head's own firewall lets in, if that is known.
+	HeadAllows []spec.AddressRange `json:"head_allows,omitempty"`
 	// Pin is what new nodes' tokens pin. It is empty until the head has taken over, and again after 'down'.
 	Pin []byte `json:"pin"`
 	// BinarySHA256 is of the build that the head serves to new nodes.

@@ -47,7 +47,8 @@ func New(ctx context.Context) (*Lab, error) {
 	if lab.namespace, err = newNamespace(); err != nil {
 		return nil, err
 	}
-	return lab, ip(ctx, lab.namespace, "link set lo up", "link add switch up type bridge", "address add "+BridgeAddress+"/24 dev switch")
+	// Without a MAC of its own, the bridge would change it as hosts come and go.
+	return lab, ip(ctx, lab.namespace, "link set lo up", "link add switch up address 52:54:00:00:01:01 type bridge", "address add "+BridgeAddress+"/24 dev switch")
 }
 
 // Close ends all hosts and deletes their files.

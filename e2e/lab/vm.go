@@ -55,7 +55,7 @@ func (v *vm) process(ctx context.Context) *exec.Cmd {
 		"-drive", "if=virtio,file="+v.host.path("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+v.host.path("iso"),
 		"-netdev", "tap,id=lab,script=no,downscript=no,ifname="+v.host.Name, "-device", "virtio-net-pci,romfile=,netdev=lab,mac="+v.host.mac())
 	if v.host.dataDisk != "" {
-		command.Args = append(command.Args, "-drive", "if=none,id=data,format=raw,file="+v.host.dataDisk, "-device", "virtio-blk-pci,drive=data,serial=lab-data")
+		command.Args = append(command.Args, "-drive", "if=none,id=data,format=raw,file="+v.host.dataDisk, "-device", "virtio-blk-pci,drive=data,serial=lab-data,addr=0x10")
 	}
 	return command
 }

@@ -3,7 +3,6 @@ package credentials
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
 	"sync"
 	"testing"
@@ -77,23 +76,10 @@ func startHead(t *testing.T) (*fakeHead, login.Head) {
 	t.Cleanup(func() { assert.NoError(t, listener.Close()) })
 	go func() {
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
-			go serveTrue(socket, config)
+			go func() { _, _, _, _ = ssh.NewServerConn(socket, config) }()
 		}
 	}()
 	return head, login.Head{Admin: head, SSH: login.Server{Address: listener.Addr().String(), Fingerprints: []string{login.Fingerprint(hostKey.Public())}}}
-}
-
-func serveTrue(socket net.Conn, config *ssh.ServerConfig) {
-	_, sessions, _, err := ssh.NewServerConn(socket, config)
-	if err != nil {
-		return
-	}
-	for session := range sessions {
-		channel, requests, _ := session.Accept()
-		_ = (<-requests).Reply(true, nil)
-		_, _ = channel.SendRequest("exit-status", false, make([]byte, 4))
-		_ = channel.Close()
-	}
 }
 
 // gated runs before each step that a keeper takes on the head or the store, and can fail it before or after it has its effect.

@@ -22,6 +22,8 @@ var scripts embed.FS
 // Head is a head's first boot. It only opens the door for the provisioner.
 type Head struct {
 	AdminKeys []string
+	// StartsOver is set if all machines are new, though the head's disk may not be.
+	StartsOver bool
 	// Nil where the platform has a firewall.
 	Firewall *Firewall
 	// HostKey is a private key in PEM. It is replaced over the first connection, so reading it later gains nothing.

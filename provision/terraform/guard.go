@@ -53,6 +53,8 @@ func (p *Plan) harmOf(planned *tfjson.ResourceChange, permit Permit) string {
 	_, ofMachine := p.inputs.Machines[change.Key]
 	holdsData := change.IsVM() || change.isDisk()
 	switch {
+	case change.Action == Create && change.isDataDisk() && !permit.Data:
+		return fmt.Sprintf("make a blank data disk (%s), as its state lacks the one with the homes; is that state lost, or the backend another?", change.Address)
 	case change.Action == "" || change.Action == Create || change.isBookkeeping() || !holdsData && !ofMachine:
 		return ""
 	case change.isDisk() && permit.Data, permit.Machines[change.Key] && !change.isDataDisk():

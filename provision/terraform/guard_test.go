@@ -44,6 +44,7 @@ func TestTheGuard(t *testing.T) {
 		{"openstack_compute_instance_v2 machine compute-009", `"delete"`, "", "remove machine compute-009"},
 		{"hcloud_server bastion", replace, "", "replace bastion"},
 		{"openstack_networking_port_v2 port compute-001", replace, "", "replace port compute-001"},
+		{disk, `"create"`, "", "make a blank data disk"},
 		{disk, replace, "", "replace data disk"},
 		{disk + " head", `"delete"`, "", "remove data disk"},
 		{disk, `"update"`, `, "before": {"size": 100}, "after": {"size": 10}`, "in size"},

@@ -104,15 +104,20 @@ func (p *Plan) Changes() []Change {
 	return changes
 }
 
-// AddressOf returns the address of a machine's VM, or "".
-func (p *Plan) AddressOf(machine string) string {
+func (p *Plan) vmOf(machine string) Change {
 	for _, planned := range p.shown.ResourceChanges {
 		if change := changeOf(planned); planned.Mode == tfjson.ManagedResourceMode && change.IsVM() && change.Key == machine {
-			return change.Address
+			return change
 		}
 	}
-	return ""
+	return Change{}
 }
+
+// AddressOf returns the address of a machine's VM, or "".
+func (p *Plan) AddressOf(machine string) string { return p.vmOf(machine).Address }
+
+// ActionOn returns what happens to a machine's VM, or "".
+func (p *Plan) ActionOn(machine string) Action { return p.vmOf(machine).Action }
 
 // empty reports whether applying would not even change the state.
 func (p *Plan) empty() bool {

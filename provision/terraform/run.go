@@ -2,7 +2,6 @@ package terraform
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,10 +16,12 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 	"golang.org/x/sys/unix"
+
+	"hpcagent/proto/spec"
 )
 
 const (
-	// This file exists from the start of a run until the run is seen to end by itself.
+	// This file exists from the start of a run until the run is seen to end undisturbed.
 	runningLog = "running.log"
 	lastLog    = "last.log"
 )
@@ -91,6 +92,10 @@ func (s *Stack) run(ctx context.Context, see func(event), args ...string) error 
 	}
 	defer written.Close()
 	command := s.command(ctx, args...)
+	// OVHcloud's provider forgets an instance that it is interrupted over, and cannot import one.
+	if s.root.Provider.Type == spec.ProviderOVH && args[0] == "apply" {
+		command.Cancel = nil
+	}
 	command.Stdout, command.Stderr = log, log
 	if err = unix.Flock(int(log.Fd()), unix.LOCK_EX); err == nil {
 		err = command.Start()
@@ -98,7 +103,7 @@ func (s *Stack) run(ctx context.Context, see func(event), args ...string) error 
 	if err != nil {
 		return errors.Join(err, os.Remove(log.Name()))
 	}
-	defer context.AfterFunc(ctx, func() { s.note("waiting for Terraform to stop and save its state") })()
+	defer context.AfterFunc(ctx, func() { s.note("waiting for Terraform to save its state; interrupt again to leave it to that") })()
 	ended := make(chan struct{})
 	go func() { _ = command.Wait(); close(ended) }()
 	problems := readEvents(follower{written, ended}, see)
@@ -107,11 +112,15 @@ func (s *Stack) run(ctx context.Context, see func(event), args ...string) error 
 		failure.Problems = []string{command.ProcessState.String() + "; run the same command again"}
 		return failure
 	}
+	if ctx.Err() != nil && !command.ProcessState.Success() {
+		// As after a crash, the next run looks for what this one had begun.
+		return ctx.Err()
+	}
 	failure.Log = s.path(lastLog)
 	if err := os.Rename(log.Name(), failure.Log); err != nil || command.ProcessState.Success() {
 		return err
 	}
-	return cmp.Or(ctx.Err(), error(failure))
+	return failure
 }
 
 // follower reads a file that is still being written, until ended is closed.

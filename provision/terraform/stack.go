@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -146,29 +145,3 @@ func (s *Stack) Destroy(ctx context.Context, plan *Plan) error {
 
 // Close removes the plan, which holds user-data.
 func (s *Stack) Close() { _ = os.Remove(s.path(planFile)) }
-
-// LocalState returns the state in a stack's folder. There is none with a backend.
-func LocalState(folder string) ([]byte, error) {
-	state, err := os.ReadFile(filepath.Join(folder, stateFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return state, err
-}
-
-// AdoptState puts another admin's state in a stack's folder, and keeps the one that it replaces beside it.
-func AdoptState(folder string, state []byte) error {
-	if len(state) == 0 {
-		return nil
-	}
-	path := filepath.Join(folder, stateFile)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	if old, _ := LocalState(folder); len(old) > 0 {
-		if err := os.WriteFile(path+".replaced", old, 0o600); err != nil {
-			return err
-		}
-	}
-	return renameio.WriteFile(path, state, 0o600, renameio.WithTempDir(folder))
-}
