@@ -26,6 +26,9 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    # A function that gets a *testing.T from a helper is a subtest, whose own lines are the ones to report.
+    thelper:
+      test: {begin: false}
     misspell:
       ignore-rules: [exportfs]
     depguard:

@@ -11,9 +11,10 @@ import (
 type admission struct {
 	changed func()
 
-	mutex sync.Mutex
-	slurm *hpcv1.SlurmInstall
-	pools []*hpcv1.Pool
+	mutex    sync.Mutex
+	slurm    *hpcv1.SlurmInstall
+	pools    []*hpcv1.Pool
+	settings []string
 	// How many joined nodes each of the three steps covers. Nil until it has run.
 	inHosts, inExports, inScheduler *int
 }
@@ -30,7 +31,9 @@ func (a *admission) resolved(joined int)                 { a.note(func() { a.inH
 func (a *admission) exported(joined int)                 { a.note(func() { a.inExports = &joined }) }
 
 func (a *admission) scheduled(facts converge.Facts) {
-	a.note(func() { a.pools, a.inScheduler = facts.GetPools(), new(len(facts.Joined)) })
+	a.note(func() {
+		a.pools, a.settings, a.inScheduler = facts.GetPools(), facts.GetSlurmSettings(), new(len(facts.Joined))
+	})
 }
 
 // report is nil while there is nothing to say.
@@ -43,6 +46,6 @@ func (a *admission) report() *hpcv1.Controller {
 	case a.inHosts == nil || a.inExports == nil || a.inScheduler == nil:
 		return &hpcv1.Controller{Slurm: a.slurm}
 	default:
-		return &hpcv1.Controller{Slurm: a.slurm, Pools: a.pools, Admitted: uint32(min(*a.inHosts, *a.inExports, *a.inScheduler))}
+		return &hpcv1.Controller{Slurm: a.slurm, Pools: a.pools, Settings: a.settings, Admitted: uint32(min(*a.inHosts, *a.inExports, *a.inScheduler))}
 	}
 }

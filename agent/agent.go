@@ -21,6 +21,7 @@ import (
 type Agent struct {
 	log      *slog.Logger
 	state    State
+	machine  host.Host
 	identity *hpcv1.Identity
 	measured *hpcv1.Shape
 	engine   *converge.Engine
@@ -36,6 +37,9 @@ type Agent struct {
 	linkTrouble       string
 	// The head's number for the desired state that the engine has, or zero while the head is out of reach.
 	generation uint64
+	// The last few, the newest first.
+	repairs []string
+	removed bool
 }
 
 // Start brings the machine to its last known desired state, and keeps it in step with the head until ctx ends.
@@ -51,12 +55,19 @@ func Start(ctx context.Context, log *slog.Logger) (*Agent, error) {
 	if a.measured, err = a.state.Host.Measure(); err != nil {
 		return nil, err
 	}
-	systemd := &host.Systemd{OnStop: func(unit string) { a.engine.LookAgain(converge.Topic(unit)) }}
+	guard, err := host.NewGuard(ctx, func() { a.engine.LookAgain(converge.Files); a.changed() }, a.repaired)
+	if err != nil {
+		return nil, err
+	}
+	a.machine = host.Host{Guard: guard}
+	systemd := &host.Systemd{Host: a.machine, OnStop: func(unit string) { a.engine.LookAgain(converge.Topic(unit)) }}
 	steps := a.nodeSteps
 	if IsHead(a.identity) {
 		a.admission, steps = &admission{changed: a.changed}, a.headSteps
 	}
 	a.engine = converge.New(ctx, log, steps(systemd), a.changed)
+	a.engine.Paused = func() bool { return a.machine.Exists(pauseFile) }
+	a.machine.Watch(pauseFile)
 	if err := host.WatchAddresses(ctx, func() { a.engine.LookAgain(converge.Addresses) }); err != nil {
 		return nil, err
 	}
@@ -65,6 +76,9 @@ func Start(ctx context.Context, log *slog.Logger) (*Agent, error) {
 	}
 	a.engine.Update(a.facts)
 	go a.keepStatus(ctx)
+	if a.admission != nil {
+		go a.drainUnfit(ctx)
+	}
 	go (&link.Link{Agent: a, Identity: a.identity, AdminSocket: hpcv1.AdminSocket}).Run(ctx)
 	return a, nil
 }
@@ -85,9 +99,12 @@ func (a *Agent) changed() {
 func (a *Agent) Report() *hpcv1.SyncRequest {
 	a.mutex.Lock()
 	report := &hpcv1.SyncRequest{Measured: a.measured, Generation: a.generation, KnownHosts: uint32(len(a.facts.Joined))}
+	if a.heardAt.IsZero() {
+		report.Epoch, report.Removed = a.facts.GetEpoch(), a.facts.GetRemoved()
+	}
 	a.mutex.Unlock()
 	// Read after the generation, so that they are never older than it says.
-	report.Steps = a.engine.Steps()
+	report.Steps = a.steps()
 	if a.admission != nil {
 		// The head's agent takes the whole list each time, which is cheap here and right even if the store was replaced.
 		report.Controller, report.KnownHosts = a.admission.report(), 0
@@ -105,18 +122,13 @@ func (a *Agent) SaveIdentity(identity *hpcv1.Identity) error { return a.state.Sa
 func (a *Agent) Receive(response *hpcv1.SyncResponse) error {
 	a.mutex.Lock()
 	facts, wasCutOff := a.facts, a.heardAt.IsZero()
-	a.headTime, a.heardAt, a.linkTrouble = response.GetTime().AsTime(), time.Now(), ""
+	a.headTime, a.heardAt, a.linkTrouble, a.removed = response.GetTime().AsTime(), time.Now(), "", false
 	a.mutex.Unlock()
 	if wasCutOff {
 		a.log.Info("connected to the head")
 		a.changed()
 	}
-	if desired := response.GetDesired(); desired != nil && !proto.Equal(desired, facts.Desired) {
-		if err := a.state.saveDesired(desired); err != nil {
-			return err
-		}
-		facts.Desired = desired
-	}
+	// The list goes first, as the desired state says which list it is.
 	if from := min(int(response.GetHostsFrom()), len(facts.Joined)); from < len(facts.Joined) || len(response.GetHosts()) > 0 {
 		extends := from == len(facts.Joined)
 		if !extends {
@@ -127,6 +139,12 @@ func (a *Agent) Receive(response *hpcv1.SyncResponse) error {
 		if err := a.state.saveJoined(facts, from, extends); err != nil {
 			return err
 		}
+	}
+	if desired := response.GetDesired(); desired != nil && !proto.Equal(desired, facts.Desired) {
+		if err := a.state.saveDesired(desired); err != nil {
+			return err
+		}
+		facts.Desired = desired
 	}
 	a.engine.Update(facts)
 	a.mutex.Lock()
@@ -144,6 +162,7 @@ func (a *Agent) Disconnected(cause error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.headTime, a.heardAt, a.generation = time.Time{}, time.Time{}, 0
+	a.removed = hpcv1.ReasonOf(cause) == hpcv1.Reason_REASON_NOT_ALLOWED
 	if a.linkTrouble != cause.Error() {
 		a.linkTrouble = cause.Error()
 		a.log.Warn("not connected to the head: " + a.linkTrouble)

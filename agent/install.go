@@ -19,16 +19,20 @@ const (
 )
 
 const (
-	// The units run this link, so that an upgrade can be undone by pointing it back.
-	currentBinary = "/var/lib/hpcagent/bin/hpcagent"
+	// CurrentBinary is what the units run. It is a link, so that an upgrade can be undone by pointing it back.
+	CurrentBinary = "/var/lib/hpcagent/bin/hpcagent"
 	copiedBinary  = "/usr/local/bin/hpcagent"
 )
 
 // Installed reports whether 'init' or 'join' has set this machine up.
-func Installed() bool { return host.Host{}.Exists(currentBinary) }
+func Installed() bool { return host.Host{}.Exists(CurrentBinary) }
 
 // InstallBinary makes the running program the one that the units start.
 func InstallBinary(machine host.Host) error {
+	// What 'upgrade' has put in place stays.
+	if current, _ := os.Readlink(machine.Path(CurrentBinary)); filepath.Dir(current) == filepath.Dir(CurrentBinary) {
+		return nil
+	}
 	binary, err := os.Executable()
 	if err != nil {
 		return err
@@ -44,10 +48,10 @@ func InstallBinary(machine host.Host) error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(machine.Path(filepath.Dir(currentBinary)), 0o755); err != nil {
+	if err := os.MkdirAll(machine.Path(filepath.Dir(CurrentBinary)), 0o755); err != nil {
 		return err
 	}
-	return renameio.Symlink(binary, machine.Path(currentBinary))
+	return renameio.Symlink(binary, machine.Path(CurrentBinary))
 }
 
 // StartUnit starts one of our units, now and at every boot. It is taken from units unless a package has installed it.

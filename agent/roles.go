@@ -8,7 +8,7 @@ import (
 	"hpcagent/proto/hpcv1"
 )
 
-func commonSteps(systemd *host.Systemd, hostsApplied func(joined int)) []converge.Step {
+func (a *Agent) commonSteps(systemd *host.Systemd, hostsApplied func(joined int)) []converge.Step {
 	machine := systemd.Host
 	return []converge.Step{
 		steps.Network(),
@@ -19,28 +19,33 @@ func commonSteps(systemd *host.Systemd, hostsApplied func(joined int)) []converg
 		steps.Users(machine),
 		steps.SSH(systemd),
 		steps.Logins(machine),
-		steps.Munge(systemd),
+		steps.Munge(systemd, a.timeOnHead),
 		steps.Home(machine),
+		steps.Mount(),
+		steps.Space(machine),
 		steps.OpenMPI(machine),
 	}
 }
 
 func (a *Agent) headSteps(systemd *host.Systemd) []converge.Step {
 	scheduler := &slurm.Slurm{Systemd: systemd}
-	return append(commonSteps(systemd, a.admission.resolved),
+	return append(a.commonSteps(systemd, a.admission.resolved),
 		steps.Exports(systemd, a.admission.exported),
 		scheduler.Install(a.admission.installed),
 		scheduler.Controller([]string{"network", "hostname", "hosts", "disk", "munge", "slurm-packages"}, a.admission.scheduled),
+		steps.Schedules(systemd, CurrentBinary),
+		a.upgradeStep(systemd),
+		steps.SystemUpdate(systemd.Host),
 	)
 }
 
 func (a *Agent) nodeSteps(systemd *host.Systemd) []converge.Step {
 	scheduler := &slurm.Slurm{Systemd: systemd}
-	all := append(commonSteps(systemd, func(int) {}), steps.Clock(a.timeOnHead), scheduler.Install(func(*hpcv1.SlurmInstall) {}))
+	all := append(a.commonSteps(systemd, func(int) {}), steps.Clock(a.timeOnHead), scheduler.Install(func(*hpcv1.SlurmInstall) {}))
 	// A node takes jobs only after everything else has passed.
 	var needs []string
 	for _, step := range all {
 		needs = append(needs, step.Name)
 	}
-	return append(all, scheduler.Node(needs))
+	return append(all, scheduler.Node(needs, steps.MungeUnit), a.upgradeStep(systemd), steps.SystemUpdate(systemd.Host))
 }

@@ -35,9 +35,9 @@ func (a *Agent) keepStatus(ctx context.Context) {
 }
 
 func (a *Agent) writeStatus() error {
-	member := &hpcv1.Member{Steps: a.engine.Steps(), Measured: a.measured}
+	member := &hpcv1.Member{Steps: a.steps(), Measured: a.measured}
 	a.mutex.Lock()
-	facts, trouble := a.facts, a.linkTrouble
+	facts, trouble, removed := a.facts, a.linkTrouble, a.removed
 	a.mutex.Unlock()
 
 	connection := &hpcv1.Step{Name: "head", State: hpcv1.StepState_STEP_STATE_DONE}
@@ -46,6 +46,10 @@ func (a *Agent) writeStatus() error {
 	}
 	if facts.Desired == nil {
 		connection.State = hpcv1.StepState_STEP_STATE_WAITING
+	}
+	if removed {
+		connection.State = hpcv1.StepState_STEP_STATE_FAILED
+		connection.Detail = fmt.Sprintf("%s; to join as a new node, stop %s and delete %s first", trouble, AgentUnit, stateDir)
 	}
 	member.Steps = append([]*hpcv1.Step{connection}, member.GetSteps()...)
 	member.Host = &hpcv1.Host{Name: a.identity.GetName(), Address: a.identity.GetAddress()}

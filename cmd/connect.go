@@ -22,8 +22,10 @@ func connectCommand(settings settings) *cobra.Command {
 	keyFile := command.Flags().StringP("identity", "i", "", "your private key, if it is not in ~/.ssh or an ssh-agent")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		report := func(cluster *provision.Cluster) error {
-			_, err := fmt.Fprintf(command.OutOrStdout(), "Connected to cluster %s. Its current file is %s\n%s\n",
-				cluster.Name, cluster.FetchedFile(), invitation(cluster))
+			_, err := fmt.Fprintf(command.OutOrStdout(), "Connected to cluster %s. Its current file is %s\n", cluster.Name, cluster.FetchedFile())
+			if cluster.File.OnCloud() {
+				_, err = fmt.Fprintln(command.OutOrStdout(), invitation(cluster))
+			}
 			return err
 		}
 		if len(args) == 0 && *keyFile == "" {

@@ -1,8 +1,10 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"os"
@@ -22,7 +24,7 @@ import (
 )
 
 func agentCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Keep this machine as the head wants it",
 		Args:  cobra.NoArgs,
@@ -36,6 +38,27 @@ func agentCommand() *cobra.Command {
 			return supervise(command.Context(), running.Responsive)
 		},
 	}
+	switchTo := func(name, short, result string, do func() error) *cobra.Command {
+		return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+			if !inCluster() {
+				return agent.ErrNotMember
+			}
+			if err := requireRoot("agent " + name); err != nil {
+				return err
+			}
+			if err := do(); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintln(command.OutOrStdout(), result)
+			return err
+		}}
+	}
+	command.AddCommand(
+		switchTo("pause", "Keep the agent from changing this machine, to work on it",
+			"The agent changes nothing here until 'hpcagent agent resume' or a reboot. Slurm still sends jobs, unless you drain the node.",
+			func() error { return agent.Pause(cmp.Or(os.Getenv("SUDO_USER"), "root")) }),
+		switchTo("resume", "End a pause", "The agent is back at work, and undoes changes to its files.", agent.Resume))
+	return command
 }
 
 func headdCommand() *cobra.Command {

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,11 @@ import (
 
 	"hpcagent/agent"
 	"hpcagent/agent/host"
+	"hpcagent/agent/operate"
+	"hpcagent/agent/slurm"
 	"hpcagent/headd/credentials"
 	"hpcagent/packaging"
+	"hpcagent/proto/backup"
 	"hpcagent/proto/hpcv1"
 	"hpcagent/provision"
 )
@@ -25,22 +29,33 @@ func initCommand() *cobra.Command {
 		Use:   "init -f FILE",
 		Short: "Make this machine the head",
 		Long: "Make this machine the head of the cluster in FILE, and return when it accepts joins.\n" +
-			"Its host name becomes \"head\". Run it again to add pools, room, users or admins.",
+			"Its host name becomes \"head\". To change the cluster later, use 'apply'.",
 		Args: cobra.NoArgs,
 	}
 	path := fileFlag(command, true)
 	seedPath := command.Flags().String("seed", "", "what 'up' decided before the head existed")
-	_ = command.Flags().MarkHidden("seed")
+	restorePath := command.Flags().String("restore", "", "a backup that 'restore' has opened on an admin's machine")
+	_, _ = command.Flags().MarkHidden("seed"), command.Flags().MarkHidden("restore")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		source, err := readSource(command, *path)
 		if err != nil {
 			return err
 		}
+		if *seedPath == "" && source.File.Provisioned() {
+			return errors.New("'init' is for provider none; for this file, run 'hpcagent up -f FILE'")
+		}
 		request, err := configureRequest(source, *seedPath)
 		if err != nil {
 			return err
 		}
-		response, err := becomeHead(command.Context(), source, request)
+		var from *backup.Backup
+		if *restorePath != "" {
+			plain, _ := os.ReadFile(*restorePath) // what is missing reads as damaged
+			if from, err = backup.ReadPlain(bytes.NewReader(plain)); err != nil {
+				return err
+			}
+		}
+		response, err := becomeHead(command.Context(), source, request, from)
 		switch {
 		case err != nil:
 		case request.GetSeed() != nil:
@@ -66,9 +81,7 @@ func configureRequest(source provision.Source, seedPath string) (request *hpcv1.
 			return nil, err
 		}
 		return request, proto.UnmarshalOptions{Merge: true}.Unmarshal(seed, request)
-	case source.File.Provisioned():
-		return nil, errors.New("'init' is for provider none; for this file, run 'hpcagent up -f FILE'")
-	case source.File.Vault != nil:
+	case source.File.Vault != nil && source.File.HeadKeepsCredentials():
 		// The head keeps this login, so it is never the admin's own by accident. One that it already has stays.
 		request.VaultLogin, err = credentials.LoginFrom(os.Getenv, credentials.HeadLogin)
 		if errors.Is(err, credentials.ErrNoLogin) && isHead() {
@@ -78,7 +91,15 @@ func configureRequest(source provision.Source, seedPath string) (request *hpcv1.
 	return request, err
 }
 
-func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.ConfigureRequest) (response *hpcv1.ConfigureResponse, err error) {
+func restoreHere(command *cobra.Command, source provision.Source, from *backup.Backup) error {
+	if _, err := becomeHead(command.Context(), source, &hpcv1.ConfigureRequest{File: source.Text, Actor: localActor()}, from); err != nil {
+		return err
+	}
+	return operating(command, func(ctx context.Context, o *operate.Operator) (string, error) { return o.Release(ctx) })
+}
+
+// becomeHead starts from a backup, unless that is nil.
+func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.ConfigureRequest, from *backup.Backup) (response *hpcv1.ConfigureResponse, err error) {
 	if err := requireRoot("init"); err != nil {
 		return nil, err
 	}
@@ -90,6 +111,17 @@ func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.Con
 	identity, err := state.PrepareHead(ctx, source.File, request)
 	if err != nil {
 		return nil, err
+	}
+	if err := slurm.TrySettings(ctx, source.File.Slurm.Lines()); err != nil {
+		return nil, err
+	}
+	if request.Restored = from != nil; request.GetRestored() {
+		if from.HeadPrefix != request.GetHeadPrefix() {
+			return nil, fmt.Errorf("the nodes look for the head at %s, but this machine is %s; give it that address", from.HeadPrefix, request.GetHeadPrefix())
+		}
+		if err := operate.Unpack(from, request.GetSeed() == nil); err != nil {
+			return nil, err
+		}
 	}
 	if err := errors.Join(state.SaveIdentity(identity), agent.InstallBinary(state.Host)); err != nil {
 		return nil, err

@@ -1,11 +1,9 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -24,7 +22,7 @@ import (
 func addMachineCommands(root *cobra.Command) {
 	const existing, daemons = "existing", "daemons"
 	root.AddGroup(&cobra.Group{ID: existing, Title: "Machines that you already have:"}, &cobra.Group{ID: daemons, Title: "Run by systemd:"})
-	addTo(root, existing, initCommand(), tokenCommand(), joinCommand())
+	addTo(root, existing, initCommand(), tokenCommand(), joinCommand(), applyCommand())
 	addTo(root, daemons, agentCommand(), headdCommand())
 	root.AddCommand(vacateCommand())
 }
@@ -40,12 +38,16 @@ func requireRoot(command string) error {
 	return nil
 }
 
-// withHeadDaemon runs use on a connection to the daemon on this machine.
-func withHeadDaemon(command string, use func(*grpc.ClientConn) error) error {
+func requireHead(command string) error {
 	if !isHead() {
 		return fmt.Errorf("this machine is not a head; run 'hpcagent %s' there, or make it one with 'hpcagent init'", command)
 	}
-	if err := requireRoot(command); err != nil {
+	return requireRoot(command)
+}
+
+// withHeadDaemon runs use on a connection to the daemon on this machine.
+func withHeadDaemon(command string, use func(*grpc.ClientConn) error) error {
+	if err := requireHead(command); err != nil {
 		return err
 	}
 	if _, err := os.Stat(hpcv1.AdminSocket); err != nil {
@@ -102,7 +104,8 @@ func watchFromHead(ctx context.Context, see func(*hpcv1.Status) bool) error {
 	}
 }
 
-func verifyHere(ctx context.Context, idleOnly bool, out io.Writer) error {
+func verifyHere(command *cobra.Command, _ []string) error {
+	ctx := command.Context()
 	// Right after 'init' or 'join' a last report may still be on its way, so machines that are not failing get a moment.
 	const settleTime = 30 * time.Second
 	settling, cancel := context.WithTimeout(ctx, settleTime)
@@ -118,11 +121,8 @@ func verifyHere(ctx context.Context, idleOnly bool, out io.Writer) error {
 	if unready := status.Unready(); unready != nil {
 		return fmt.Errorf("the cluster is not ready:\n%w", unready)
 	}
-	return proof.Run(ctx, status, idleOnly, out)
+	return proof.Run(ctx, status, isSet(command, "idle"), command.OutOrStdout())
 }
-
-// localActor is what the audit log calls someone who works on the head itself.
-func localActor() string { return cmp.Or(os.Getenv("SUDO_USER"), "root") + " on the head" }
 
 func rotateHere(ctx context.Context, kind hpcv1.CredentialKind) (place string, err error) {
 	err = withHeadDaemon("rotate", func(connection *grpc.ClientConn) error {

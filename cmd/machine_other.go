@@ -5,21 +5,30 @@ package cmd
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
+	"hpcagent/proto/backup"
 	"hpcagent/proto/hpcv1"
+	"hpcagent/provision"
 )
 
 // Only Linux machines can be in a cluster. Others get the admin's commands alone.
 
-func addMachineCommands(*cobra.Command)                 {}
-func inCluster() bool                                   { return false }
-func machineStatusSource(bool) statusSource             { return nil }
-func verifyHere(context.Context, bool, io.Writer) error { return errors.ErrUnsupported }
+var errNotLinux = errors.New("this is for a machine of the cluster, which runs Linux")
 
-func rotateHere(context.Context, hpcv1.CredentialKind) (string, error) {
-	return "", errors.ErrUnsupported
-}
-func auditHere(context.Context) (*hpcv1.ReadAuditResponse, error) { return nil, errors.ErrUnsupported }
+func addMachineCommands(*cobra.Command)     {}
+func inCluster() bool                       { return false }
+func machineStatusSource(bool) statusSource { return nil }
+
+// These are never called, as inCluster is false.
+var (
+	verifyHere, rotateMungeHere, rotateCertsHere, updateSystemsHere     func(*cobra.Command, []string) error
+	drainHere, resumeHere, removeHere, replaceHere, scheduledBackupHere func(*cobra.Command, []string) error
+	upgradeHere                                                         func(*cobra.Command, string) error
+	backupHere                                                          func(*cobra.Command) (*backup.Backup, error)
+	rotateHere                                                          func(context.Context, hpcv1.CredentialKind) (string, error)
+	auditHere                                                           func(context.Context) (*hpcv1.ReadAuditResponse, error)
+)
+
+func restoreHere(*cobra.Command, provision.Source, *backup.Backup) error { return errNotLinux }

@@ -4,20 +4,33 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
 
 	"hpcagent/proto/spec"
 	"hpcagent/provision"
 	"hpcagent/provision/terraform"
 )
 
-func printPlan(out io.Writer, file *spec.Cluster, plan provision.Plan) error {
+// printDifference shows a changed cluster file as a unified diff.
+func printDifference(out io.Writer, old, next []byte) {
+	_, lines, _ := strings.Cut(string(diff.Diff("the cluster's file", old, "yours", next)), "\n")
+	fmt.Fprint(out, printable(lines))
+}
+
+func printPlan(out io.Writer, source provision.Source, plan provision.Plan) error {
+	file := source.File
+	if plan.Change && plan.Old != nil {
+		printDifference(out, plan.Old, source.Text)
+	}
 	action := "exists; its machines will be started if they are off, and checked"
 	switch {
 	case plan.KeptHomes:
 		action = "will be created, with the homes that were kept"
 	case plan.Create:
 		action = "will be created"
-	case len(plan.Cloud) > 0:
+	case len(plan.Cloud)+len(plan.Notes) > 0 || plan.Change && !file.OnCloud():
 		action = "will be changed"
 	case plan.Change:
 		action = "keeps its machines and gets the changed file"

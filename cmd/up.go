@@ -35,17 +35,9 @@ func upCommand(settings settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printPlan(command.OutOrStdout(), source.File, plan)
+			return printPlan(command.OutOrStdout(), source, plan)
 		}
-		approve := func(plan provision.Plan) error {
-			if err := printPlan(command.ErrOrStderr(), source.File, plan); err != nil || *yes || !plan.Change && len(plan.Cloud) == 0 {
-				return err
-			}
-			if plan.Create {
-				return confirm(command, "create cluster "+cluster.Name+", which bills")
-			}
-			return confirm(command, "change the running cluster "+cluster.Name)
-		}
+		approve := func(plan provision.Plan) error { return approvePlan(command, source, plan, *yes) }
 		proof, err := cluster.Up(command.Context(), source, approve, progress)
 		timings := progress.finish()
 		if err != nil {
@@ -63,6 +55,17 @@ func upCommand(settings settings) *cobra.Command {
 		return err
 	}
 	return command
+}
+
+func approvePlan(command *cobra.Command, source provision.Source, plan provision.Plan, yes bool) error {
+	asksNothing := !plan.Change && len(plan.Cloud)+len(plan.Notes) == 0
+	if err := printPlan(command.ErrOrStderr(), source, plan); err != nil || yes || asksNothing {
+		return err
+	}
+	if plan.Create {
+		return confirm(command, "create cluster "+source.File.Name+", which bills")
+	}
+	return confirm(command, "change the running cluster "+source.File.Name)
 }
 
 func chooseSource(command *cobra.Command, settings settings, path string) (*provision.Cluster, provision.Source, error) {

@@ -1,12 +1,6 @@
 package cmd
 
-import (
-	"fmt"
-
-	"github.com/spf13/cobra"
-
-	"hpcagent/provision"
-)
+import "github.com/spf13/cobra"
 
 func verifyCommand(settings settings) *cobra.Command {
 	command := &cobra.Command{
@@ -15,15 +9,8 @@ func verifyCommand(settings settings) *cobra.Command {
 		Long: "Compile an MPI program as the first user, run it through Slurm on every CPU of each pool, and check its output.\n" +
 			"It waits up to two minutes for nodes that other jobs hold.",
 		Args: cobra.NoArgs,
+		RunE: onHead(settings, verifyHere),
 	}
-	idle := command.Flags().Bool("idle", false, "leave out the nodes that are in use or drained")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if settings.meansThisMachine() {
-			return verifyHere(command.Context(), *idle, command.OutOrStdout())
-		}
-		return settings.withCluster(func(cluster *provision.Cluster) error {
-			return cluster.Verify(command.Context(), command.OutOrStdout(), fmt.Sprint("--idle=", *idle))
-		})
-	}
+	command.Flags().Bool("idle", false, "leave out the nodes that are in use or drained")
 	return command
 }

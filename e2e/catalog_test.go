@@ -45,7 +45,7 @@ func TestTheCatalogModuleOnFreshRunners(t *testing.T) {
 	}
 }
 
-func orderFromTheCatalog(t *testing.T, program string) { //nolint:thelper // It is the test.
+func orderFromTheCatalog(t *testing.T, program string) {
 	const consumer = "development-test/73369c68/5577"
 	hosts, cloud := newCloud(t, lab.Container)
 	vault := vaulttest.Start(t, hosts)
@@ -108,9 +108,8 @@ func orderFromTheCatalog(t *testing.T, program string) { //nolint:thelper // It 
 	assertNothingLeaks(t, hosts, cloud, exposed.String(), before["pass"], oldKey, password, key, secretID)
 
 	inputs["compute_cpus"] = 2
-	_, err = onRunner("tf plan", environment...)
-	assert.Regexp(t, `cpus\s+of\s+pool\s+compute\s+cannot\s+change`, fmt.Sprint(err))
-	inputs["compute_cpus"], inputs["deployment_id"] = 1, 5578
+	assert.Contains(t, succeeds(apply), "ran 4 MPI ranks")
+	inputs["deployment_id"] = 5578
 	_, err = onRunner("tf plan", environment...)
 	assert.Regexp(t, `cannot\s+change\s+once`, fmt.Sprint(err))
 

@@ -18,7 +18,7 @@ import (
 )
 
 func TestAHeadWithoutVaultKeepsItsCredentialsInFiles(t *testing.T) {
-	onEachRelease(t, func(t *testing.T, image *lab.Image) { //nolint:thelper // It is the test.
+	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		hosts := newLab(t)
 		head := boot(t, hosts, lab.Container, image, 1)[0]
 		run(t, head, `cd /etc/ssh/sshd_config.d

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/stretchr/testify/require"
 
 	"hpcagent/e2e/lab"
@@ -59,6 +60,8 @@ func eventually(t *testing.T, where shell, limit time.Duration, script, want str
 		return nil
 	}))
 }
+
+var quote = shellescape.Quote
 
 const allReady = `"ready":true`
 

@@ -41,6 +41,12 @@ var access = map[string][]role{
 	hpcv1.AdminService_SetCredentials_FullMethodName: {localRoot},
 	hpcv1.AdminService_Rotate_FullMethodName:         {localRoot},
 	hpcv1.AdminService_ReadAudit_FullMethodName:      {localRoot},
+	hpcv1.AdminService_GetFile_FullMethodName:        {localRoot},
+	hpcv1.AdminService_ChangeKeys_FullMethodName:     {localRoot},
+	hpcv1.AdminService_RemoveNodes_FullMethodName:    {localRoot},
+	hpcv1.AdminService_Order_FullMethodName:          {localRoot},
+	hpcv1.AdminService_Snapshot_FullMethodName:       {localRoot},
+	hpcv1.AdminService_Release_FullMethodName:        {localRoot},
 }
 
 // caller is who made a call. On the admin socket it has only a role.
@@ -86,6 +92,8 @@ func (d *Daemon) admit(ctx context.Context, method string) (context.Context, err
 		return context.WithValue(ctx, callerKey{}, who), nil
 	case who.role == lapsedNode && slices.Contains(access[method], certifiedNode):
 		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_CERTIFICATE_LAPSED, "the node's certificate has lapsed")
+	case who.role == stranger && slices.Contains(access[method], certifiedNode):
+		return nil, errRemoved
 	default:
 		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_NOT_ALLOWED, "the head does not let this key call %s", method)
 	}

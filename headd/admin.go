@@ -37,8 +37,8 @@ func (s adminService) Configure(ctx context.Context, request *hpcv1.ConfigureReq
 		seed.EnrolmentKey = nil
 	}
 	configure := &hpcv1.ConfigureCommand{Request: request, Keys: keys}
-	if err := s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_Configure{Configure: configure}}); err != nil {
-		return nil, err
+	if err := s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_Configure{Configure: configure}}); err != nil || request.GetDryRun() {
+		return &hpcv1.ConfigureResponse{}, err
 	}
 	s.published.publish(s.store)
 	if err := s.listenToNodes(); err != nil {
@@ -46,7 +46,7 @@ func (s adminService) Configure(ctx context.Context, request *hpcv1.ConfigureReq
 	}
 	pin := s.authority.Load().Pin()
 	response := &hpcv1.ConfigureResponse{Revision: s.published.current().cluster.GetRevision(), Pin: pin[:]}
-	if request.GetSeed() == nil {
+	if !s.published.current().file.Provisioned() {
 		response.PasswordPlace, err = s.establishCredentials(ctx, request)
 	}
 	return response, err
@@ -74,13 +74,13 @@ func (s adminService) CreateToken(_ context.Context, request *hpcv1.CreateTokenR
 	return &hpcv1.CreateTokenResponse{Token: token.Reveal()}, nil
 }
 
-func (s adminService) WatchStatus(_ *hpcv1.WatchStatusRequest, stream hpcv1.AdminService_WatchStatusServer) error {
+func (s adminService) WatchStatus(request *hpcv1.WatchStatusRequest, stream hpcv1.AdminService_WatchStatusServer) error {
 	for {
 		view, rosterChanged := s.published.current(), s.roster.changes()
 		if view.cluster == nil {
 			return store.ErrNotConfigured
 		}
-		if err := stream.Send(&hpcv1.WatchStatusResponse{Status: s.status(view)}); err != nil {
+		if err := stream.Send(&hpcv1.WatchStatusResponse{Status: s.status(view, request.GetTroubledOnly())}); err != nil {
 			return err
 		}
 		time.Sleep(statusPause + time.Duration(len(view.joined))*pausePerNode)
@@ -93,7 +93,7 @@ func (s adminService) WatchStatus(_ *hpcv1.WatchStatusRequest, stream hpcv1.Admi
 	}
 }
 
-func (s adminService) status(view *view) *hpcv1.Status {
+func (s adminService) status(view *view, troubledOnly bool) *hpcv1.Status {
 	head := &hpcv1.Member{Host: view.headHost()}
 	s.roster.describe(head, nil, view.generation(nil))
 	// Jobs do not need Vault, so trouble with it is a remark and leaves the head ready.
@@ -102,18 +102,20 @@ func (s adminService) status(view *view) *hpcv1.Status {
 	}
 	status := &hpcv1.Status{
 		Cluster: view.file.Name, Revision: view.cluster.GetRevision(), Members: []*hpcv1.Member{head},
-		FirstUser: view.file.Users[0].Name, Home: view.home().GetKind(),
+		FirstUser: view.file.Users[0].Name, Home: view.home().GetKind(), KeysVersion: view.cluster.GetKeys().GetVersion(),
 	}
 	s.store.View(func(state *store.State) {
 		for _, pool := range state.Cluster.GetPools() {
 			for index := range int(pool.GetCount()) {
 				node := state.Node(spec.NodeName(pool.GetName(), index+1))
 				if node == nil {
-					break
+					continue
 				}
 				member := &hpcv1.Member{Host: node.GetHost(), Pool: pool.GetName(), Declared: pool.GetShape(), SshHostKey: node.GetSshHostKey()}
 				s.roster.describe(member, node, view.generation(node))
-				status.Members = append(status.Members, member)
+				if !troubledOnly || member.GetState() != hpcv1.MemberState_MEMBER_STATE_READY {
+					status.Members = append(status.Members, member)
+				}
 			}
 		}
 	})

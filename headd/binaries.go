@@ -7,12 +7,16 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
+	"regexp"
 	"sync"
 	"time"
 )
 
-// newBinaryServer serves each file as /SHA256. Plain HTTP is enough: the first-boot script checks the hash.
-func newBinaryServer(paths []string, log *slog.Logger) *http.Server {
+var isHash = regexp.MustCompile(`^[0-9a-f]+$`)
+
+// newBinaryServer serves each file, and those that folder has under their hashes, as /SHA256. Plain HTTP is enough: the first-boot script checks the hash.
+func newBinaryServer(paths []string, folder string, log *slog.Logger) *http.Server {
 	// Hashing waits for the first download, which a cluster of existing machines never makes.
 	pathByHash := sync.OnceValue(func() map[string]string {
 		found := map[string]string{}
@@ -27,7 +31,12 @@ func newBinaryServer(paths []string, log *slog.Logger) *http.Server {
 	})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{hash}", func(response http.ResponseWriter, request *http.Request) {
-		if path, ok := pathByHash()[request.PathValue("hash")]; ok {
+		hash := request.PathValue("hash")
+		// The folder goes first: after an upgrade, a path may no longer hold what it did.
+		kept := filepath.Join(folder, hash)
+		if _, err := os.Stat(kept); isHash.MatchString(hash) && err == nil {
+			http.ServeFile(response, request, kept)
+		} else if path, ok := pathByHash()[hash]; ok {
 			http.ServeFile(response, request, path)
 		} else {
 			http.NotFound(response, request)

@@ -1,6 +1,9 @@
 package headd
 
 import (
+	"cmp"
+	"slices"
+
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 )
@@ -19,20 +22,34 @@ func (v *view) desired(node *hpcv1.NodeRecord) *hpcv1.Desired {
 		Cluster: v.file.Name, Network: v.head.Masked().String(), OwnNetwork: v.file.OwnsNetwork(),
 		Self: v.headHost(), Head: v.headHost(),
 		MungeKey: v.cluster.GetKeys().GetMunge(), Users: v.cluster.GetUsers(), Home: v.home(),
-		Pools: v.cluster.GetPools(),
+		Pools: v.cluster.GetPools(), SlurmSettings: v.file.Slurm.Lines(), Epoch: v.cluster.GetEpoch(),
+		NextMungeKey: v.cluster.GetKeys().GetNextMunge(), MungeSwitch: v.cluster.GetKeys().GetMungeSwitch(),
 	}
+	desired.Upgrade, desired.SystemUpdate = ordersFor(v.cluster.GetOrders(), cmp.Or(node.GetHost().GetName(), spec.HeadName))
 	// Nodes that the admin already had keep their own ways in.
 	if node == nil || v.file.Provisioned() {
 		desired.AdminKeys = append(v.file.AdminKeys(), v.credentials.GetManagementKeys()...)
 	}
 	if node == nil {
 		desired.DataDisk, desired.PasswordHash = v.cluster.GetDataDisk(), v.credentials.GetPasswordHash()
+		desired.Schedules = v.file.Schedule.Chores()
 		return desired
 	}
 	desired.Self = node.GetHost()
 	desired.Pool, _ = spec.SplitNodeName(node.GetHost().GetName())
 	desired.Pools, desired.Slurm, desired.Admitted = v.controller.GetPools(), v.controller.GetSlurm(), v.admits(node)
+	desired.SlurmSettings, desired.Removed = v.controller.GetSettings(), v.cluster.GetRemoved()
 	return desired
+}
+
+func ordersFor(orders *hpcv1.Orders, name string) (upgrade *hpcv1.Upgrade, systemUpdate string) {
+	if only := orders.GetUpgradeOnly(); only == name || only == "" && (name != spec.HeadName || orders.GetUpgradeHead()) {
+		upgrade = orders.GetUpgrade()
+	}
+	if slices.Contains(orders.GetSystemUpdateFor(), name) {
+		systemUpdate = orders.GetSystemUpdate()
+	}
+	return upgrade, systemUpdate
 }
 
 // generation counts the changes to a node's desired state, or to the head's if node is nil.
@@ -59,7 +76,7 @@ type feed struct {
 	// Nil for the head.
 	node       *hpcv1.NodeRecord
 	generation uint64
-	epoch      int
+	epoch      uint32
 	admitted   bool
 	hosts      int
 }
@@ -67,7 +84,7 @@ type feed struct {
 // next returns what the agent lacks, which may be nothing.
 func (f *feed) next(v *view) *hpcv1.SyncResponse {
 	response := &hpcv1.SyncResponse{}
-	if v.cluster == nil {
+	if v.cluster == nil || v.cluster.GetHolding() && f.node != nil {
 		return response
 	}
 	if admitted := v.admits(f.node); f.generation != v.generation(f.node) || f.admitted != admitted {

@@ -78,6 +78,7 @@ func bareKey(line string) string {
 }
 
 func (s nodeService) Renew(ctx context.Context, _ *hpcv1.RenewRequest) (*hpcv1.RenewResponse, error) {
-	certificate, err := s.authority.Load().CertifyNode(callerOf(ctx).node, time.Now())
-	return &hpcv1.RenewResponse{Certificate: certificate}, err
+	authority := s.authority.Load()
+	certificate, err := authority.CertifyNode(callerOf(ctx).node, time.Now())
+	return &hpcv1.RenewResponse{Certificate: certificate, Authority: authority.Certificate.Raw}, err
 }

@@ -161,7 +161,7 @@ func (d *Daemon) listenToNodes() error {
 		}),
 	)
 	d.serve(func() error { return server.Serve(nodes) })
-	binaries := newBinaryServer(d.config.Binaries, d.config.Log)
+	binaries := newBinaryServer(d.config.Binaries, filepath.Join(d.config.StateDir, filepath.Base(hpcv1.HeadBinaries)), d.config.Log)
 	d.serve(func() error { return binaries.Serve(downloads) })
 	d.listeningFor, d.stopListening = view.cluster, func() {
 		server.Stop()
@@ -189,5 +189,5 @@ func listenOn(address netip.Addr, port uint16) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen for nodes: %w", err)
 	}
-	return listener, nil
+	return limitPerAddress(listener), nil
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"hpcagent/headd/credentials"
 	"hpcagent/headd/store"
@@ -51,7 +50,5 @@ func (s adminService) GetCredentials(ctx context.Context, request *hpcv1.GetCred
 }
 
 func (s adminService) SetCredentials(_ context.Context, request *hpcv1.SetCredentialsRequest) (*hpcv1.SetCredentialsResponse, error) {
-	err := s.store.Apply(&hpcv1.Command{Time: timestamppb.Now(), Change: &hpcv1.Command_SetCredentials{SetCredentials: request}})
-	s.published.publish(s.store)
-	return &hpcv1.SetCredentialsResponse{}, err
+	return &hpcv1.SetCredentialsResponse{}, s.apply(&hpcv1.Command{Change: &hpcv1.Command_SetCredentials{SetCredentials: request}})
 }

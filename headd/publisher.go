@@ -26,7 +26,6 @@ type view struct {
 	head        netip.Prefix
 	controller  *hpcv1.Controller
 	joined      []*hpcv1.Host
-	epoch       int
 	credentials *hpcv1.Credentials
 	// facts counts the changes that concern every agent, which a join alone does not.
 	facts uint64
@@ -76,10 +75,10 @@ func (p *publisher) publish(from *store.Store) {
 	from.View(func(state *store.State) {
 		next.cluster, next.file, next.head = state.Cluster, state.File, state.Head
 		next.controller, next.joined = state.Controller, state.Joined
-		next.epoch, next.credentials = state.Epoch, state.Credentials
+		next.credentials = state.Credentials
 	})
 	switch {
-	case next.cluster != old.cluster || next.epoch != old.epoch || !proto.Equal(setupOf(next.controller), setupOf(old.controller)) ||
+	case next.cluster != old.cluster || !proto.Equal(setupOf(next.controller), setupOf(old.controller)) ||
 		!slices.Equal(next.credentials.GetManagementKeys(), old.credentials.GetManagementKeys()):
 		next.facts++
 	case next.controller == old.controller && next.credentials == old.credentials && len(next.joined) == len(old.joined):
@@ -90,5 +89,5 @@ func (p *publisher) publish(from *store.Store) {
 }
 
 func setupOf(controller *hpcv1.Controller) *hpcv1.Controller {
-	return &hpcv1.Controller{Slurm: controller.GetSlurm(), Pools: controller.GetPools()}
+	return &hpcv1.Controller{Slurm: controller.GetSlurm(), Pools: controller.GetPools(), Settings: controller.GetSettings()}
 }

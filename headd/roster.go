@@ -27,6 +27,7 @@ type roster struct {
 type presence struct {
 	name     string
 	measured *hpcv1.Shape
+	removed  []uint64
 	cancel   context.CancelCauseFunc
 	state    hpcv1.MemberState
 	reason   string
@@ -34,6 +35,7 @@ type presence struct {
 	// The desired state that the report is about, and the step that lets people in.
 	generation uint64
 	logins     *hpcv1.Step
+	oldFailure bool
 }
 
 func newRoster() *roster {
@@ -61,8 +63,8 @@ func (r *roster) update(change func()) {
 }
 
 // connect ends the agent's earlier stream, which may have died without a word.
-func (r *roster) connect(name string, measured *hpcv1.Shape, cancel context.CancelCauseFunc) *presence {
-	fresh := &presence{name: name, measured: measured, cancel: cancel}
+func (r *roster) connect(name string, hello *hpcv1.SyncRequest, cancel context.CancelCauseFunc) *presence {
+	fresh := &presence{name: name, measured: hello.GetMeasured(), removed: hello.GetRemoved(), cancel: cancel}
 	fresh.state, fresh.reason = hpcv1.Summarize(nil)
 	r.update(func() {
 		if earlier := r.present[name]; earlier != nil {
@@ -86,7 +88,9 @@ func (r *roster) report(agent *presence, report *hpcv1.SyncRequest) {
 	var remarks []*hpcv1.Step
 	var logins *hpcv1.Step
 	var onSSH string
+	var oldFailure bool
 	for _, step := range report.GetSteps() {
+		oldFailure = oldFailure || step.GetState() == hpcv1.StepState_STEP_STATE_FAILED && step.GetOutdated()
 		switch step.GetName() {
 		case hpcv1.SSHStep:
 			onSSH = step.GetDetail()
@@ -100,7 +104,7 @@ func (r *roster) report(agent *presence, report *hpcv1.SyncRequest) {
 	}
 	r.update(func() {
 		agent.state, agent.reason = hpcv1.Summarize(report.GetSteps())
-		agent.remarks, agent.generation, agent.logins = remarks, report.GetGeneration(), logins
+		agent.remarks, agent.generation, agent.logins, agent.oldFailure = remarks, report.GetGeneration(), logins, oldFailure
 	})
 }
 
@@ -118,6 +122,19 @@ func (r *roster) logins(newest *view) (ofHead *hpcv1.Step, nodesBehind bool) {
 		}
 	}
 	return ofHead, nodesBehind
+}
+
+// knownRemoved gathers the marks that the connected nodes had when they connected.
+func (r *roster) knownRemoved() map[uint64]bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	marks := map[uint64]bool{}
+	for _, agent := range r.present {
+		for _, mark := range agent.removed {
+			marks[mark] = true
+		}
+	}
+	return marks
 }
 
 // refused keeps the cause for a planned node, which has no other way to tell it.
@@ -139,6 +156,7 @@ func (r *roster) describe(member *hpcv1.Member, node *hpcv1.NodeRecord, generati
 	case agent != nil:
 		member.State, member.Reason = agent.state, agent.reason
 		member.Steps, member.Measured = agent.remarks, agent.measured
+		member.Outdated = agent.oldFailure || agent.generation < generation
 		if agent.state == hpcv1.MemberState_MEMBER_STATE_READY && agent.generation < generation {
 			member.State, member.Reason = hpcv1.Summarize(nil)
 		}
@@ -146,6 +164,6 @@ func (r *roster) describe(member *hpcv1.Member, node *hpcv1.NodeRecord, generati
 		member.State = hpcv1.MemberState_MEMBER_STATE_OFFLINE
 		member.Reason = "its agent has not been connected since " + seen.UTC().Format(time.RFC3339)
 	default:
-		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_OFFLINE, "its agent has not connected yet"
+		member.State, member.Reason = hpcv1.MemberState_MEMBER_STATE_OFFLINE, hpcv1.NotConnectedYet
 	}
 }

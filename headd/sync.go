@@ -14,7 +14,7 @@ import (
 
 var (
 	errReplaced = errors.New("another connection has the same identity; was this machine cloned?")
-	errRemoved  = hpcv1.Refuse(hpcv1.Reason_REASON_NOT_ALLOWED, "this node was removed from the cluster")
+	errRemoved  = hpcv1.Refuse(hpcv1.Reason_REASON_NOT_ALLOWED, "the head does not know this node: it was removed, or has joined since the backup that the head was restored from")
 )
 
 func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
@@ -31,11 +31,11 @@ func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
 	}
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
-	presence := s.roster.connect(name, hello.GetMeasured(), cancel)
+	presence := s.roster.connect(name, hello, cancel)
 	defer s.roster.disconnect(presence)
 	go func() { cancel(s.receiveReports(stream, presence, hello)) }()
 
-	feed := feed{node: who.node, hosts: int(hello.GetKnownHosts())}
+	feed := feed{node: who.node, hosts: int(hello.GetKnownHosts()), epoch: hello.GetEpoch()}
 	heartbeat := time.NewTicker(hpcv1.Heartbeat)
 	defer heartbeat.Stop()
 	for due := false; ; {
@@ -62,10 +62,10 @@ func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
 
 // enterEpoch follows a removal of nodes, after which those that are left have other places in the order of joining.
 func (s nodeService) enterEpoch(feed *feed, view *view) error {
-	if feed.epoch == view.epoch {
+	if feed.epoch == view.cluster.GetEpoch() {
 		return nil
 	}
-	feed.epoch, feed.hosts = view.epoch, 0
+	feed.epoch, feed.hosts = view.cluster.GetEpoch(), 0
 	if feed.node != nil {
 		s.store.View(func(state *store.State) { feed.node = state.NodeWithKey(feed.node.GetPublicKey()) })
 		if feed.node == nil {

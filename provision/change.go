@@ -43,6 +43,7 @@ func (c *Cluster) draft(ctx context.Context, source Source) (*change, error) {
 		c.Close()
 	}
 	c.File, s.Wanted, s.Folder, s.Machines, s.Leaving = source.File, source.Text, source.Folder, plan.Machines, plan.Leaving
+	s.Removed = c.removed()
 	s.mintSecrets()
 	change := &change{Plan: plan}
 	if plan.Create {

@@ -82,8 +82,8 @@ func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Pla
 	if err != nil {
 		return "", err
 	}
-	if inService := slices.ContainsFunc(change.Leaving, func(node Machine) bool { return node.Known != "" }); inService && head == nil {
-		return "", fmt.Errorf("no node is removed while the head cannot say whether it runs a job; first mend this with the counts as they were: %w", unreachable)
+	if err := c.checkCanVacate(change, unreachable); err != nil {
+		return "", err
 	}
 	if err := approve(change.Plan); err != nil {
 		return "", err
@@ -91,7 +91,7 @@ func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Pla
 	if err := c.commit(ctx, change); err != nil {
 		return "", err
 	}
-	if err := c.apply(ctx, stack, plan, head, progress); err != nil {
+	if err := c.apply(ctx, stack, plan, head, change, progress); err != nil {
 		return "", err
 	}
 	if head == nil || c.state.Machines[0].isNew() {
@@ -103,27 +103,41 @@ func (c *Cluster) upOnCloud(ctx context.Context, source Source, approve func(Pla
 			return "", cmp.Or(err, errors.New("another admin has changed the cluster while the head was out of reach from here; run this again"))
 		}
 	}
-	return c.form(ctx, head, change, progress)
+	if proof, err = c.form(ctx, head, change, progress); err != nil || len(change.Reimaged) == 0 {
+		return proof, err
+	}
+	head.close()
+	stack.Close()
+	return c.reimage(ctx, change.Reimaged, progress)
 }
 
 // planCloud adds Terraform's part to the change, if the guard lets it through.
 func (c *Cluster) planCloud(ctx context.Context, stack *terraform.Stack, change *change, lockedOut bool) (*terraform.Plan, error) {
-	permit := terraform.Permit{Machines: map[string]bool{spec.HeadName: lockedOut}, Data: !c.state.hasData()}
+	permit := terraform.Permit{Machines: map[string]bool{spec.HeadName: lockedOut}, Data: !c.state.hasData() || c.intent.restore != nil}
 	for _, machine := range c.state.Leaving {
 		permit.Machines[machine.Name] = true
 	}
 	for _, machine := range c.state.Machines {
-		permit.Machines[machine.Name] = permit.Machines[machine.Name] || machine.isNew()
+		permit.Machines[machine.Name] = permit.Machines[machine.Name] || machine.isNew() || slices.Contains(c.intent.replace, machine.Name)
 	}
 	inputs := c.inputs(c.state.Machines)
 	plan, err := stack.Plan(ctx, inputs, change.userData)
-	if err == nil && lockedOut && plan.AddressOf(spec.HeadName) != "" && plan.ActionOn(spec.HeadName) != terraform.Create {
-		change.Notes = append(change.Notes, "The head does not answer, and its firewall is its own. To let the new allowed_ips in, "+
-			"it starts again as a new VM on the same data disk. Logins to it end, and jobs wait for their homes meanwhile.")
-		plan, err = stack.Plan(ctx, inputs, change.userData, plan.AddressOf(spec.HeadName))
-	}
 	if err != nil {
 		return nil, err
+	}
+	if c.intent.restore != nil && plan.ActionOn(spec.HeadName) != terraform.Create && !c.state.Machines[0].isNew() {
+		return nil, errors.New("the head still exists, and was left as it is; a backup is for one that is lost with its data disk")
+	}
+	replace := c.intent.replace
+	if lockedOut && len(plan.AddressesOf([]string{spec.HeadName})) > 0 {
+		replace = append(slices.Clip(replace), spec.HeadName)
+		change.Notes = append(change.Notes, "The head does not answer, and its firewall is its own. To let the new allowed_ips in, "+
+			"it starts again as a new VM on the same data disk. Logins to it end, and jobs wait for their homes meanwhile.")
+	}
+	if addresses := plan.AddressesOf(replace); len(addresses) > 0 {
+		if plan, err = stack.Plan(ctx, inputs, change.userData, addresses...); err != nil {
+			return nil, err
+		}
 	}
 	switch change.Cloud = plan.Changes(); plan.ActionOn(spec.HeadName) {
 	case terraform.Create:
@@ -136,7 +150,7 @@ func (c *Cluster) planCloud(ctx context.Context, stack *terraform.Stack, change 
 }
 
 // apply keeps the head's copy of the state up to date, if there is a connection to it.
-func (c *Cluster) apply(ctx context.Context, stack *terraform.Stack, plan *terraform.Plan, head *headConnection, progress Progress) error {
+func (c *Cluster) apply(ctx context.Context, stack *terraform.Stack, plan *terraform.Plan, head *headConnection, change *change, progress Progress) error {
 	if c.state.Machines[0].isNew() {
 		// It has no place for the copy yet, and no jobs.
 		head = nil
@@ -145,7 +159,7 @@ func (c *Cluster) apply(ctx context.Context, stack *terraform.Stack, plan *terra
 		if err := c.leaveCopy(ctx, head); err != nil {
 			return err
 		}
-		if err := head.vacate(ctx, namesOf(c.state.Leaving), progress); err != nil {
+		if err := head.vacate(ctx, c.inTheWay(change), progress); err != nil {
 			return err
 		}
 	}
@@ -196,27 +210,4 @@ func (c *Cluster) awaitCloudHead(ctx context.Context, progress Progress) (*headC
 			hintAt = time.Now().Add(2 * hintAfter)
 		}
 	})
-}
-
-// vacate returns once the nodes take no more jobs and have finished those that they had.
-func (h *headConnection) vacate(ctx context.Context, nodes []string, progress Progress) error {
-	for told := ""; len(nodes) > 0; {
-		var jobs strings.Builder
-		if err := h.sudo(ctx, nil, &jobs, append([]string{headBinary, "vacate"}, nodes...)...); err != nil {
-			return fmt.Errorf("drain the nodes that are to go: %w", err)
-		}
-		if jobs.Len() == 0 {
-			break
-		}
-		if jobs.String() != told {
-			told = jobs.String()
-			progress.Note("the nodes that are to go take no more jobs; waiting for these to end: " + strings.Join(strings.Fields(told), " "))
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(2 * inspectEvery):
-		}
-	}
-	return nil
 }

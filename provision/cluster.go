@@ -29,6 +29,8 @@ type Cluster struct {
 	keyring Keyring
 	// inVault is set on a runner, whose folder does not last, so that the state is kept with the credentials.
 	inVault bool
+	// intent is what the next Up does beyond what the file says.
+	intent intent
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.workspace.Folder, c.Name, name) }

@@ -52,33 +52,36 @@ func (w Workspace) Connect(ctx context.Context, server login.Server, keyFile str
 			}
 		}
 	}
-	return c, c.takeCopy(ctx, copied, file)
+	return c, c.takeCopy(ctx, head, copied, file)
 }
 
 // Refresh fetches what other admins have changed.
 func (c *Cluster) Refresh(ctx context.Context) error {
-	if !c.File.OnCloud() {
-		return fmt.Errorf("cluster %s is local, so only this machine can run it", c.Name)
-	}
 	unlock, err := c.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	return c.withHead(ctx, func(head *headConnection) error {
+		if !c.File.OnCloud() {
+			return c.takeCopy(ctx, head, nil, nil)
+		}
 		copied, file, err := head.fetchCopy(ctx)
 		if err != nil {
 			return err
 		}
-		return c.takeCopy(ctx, copied, file)
+		return c.takeCopy(ctx, head, copied, file)
 	})
 }
 
 // FetchedFile is where Connect and Refresh leave the cluster file, for the admin to edit.
 func (c *Cluster) FetchedFile() string { return c.path(fetchedFile) }
 
-func (c *Cluster) takeCopy(ctx context.Context, copied *headCopy, file *spec.Cluster) error {
+func (c *Cluster) takeCopy(ctx context.Context, head *headConnection, copied *headCopy, file *spec.Cluster) error {
 	if _, err := c.adopt(ctx, copied, file); err != nil {
+		return err
+	}
+	if err := c.followHead(ctx, head); err != nil {
 		return err
 	}
 	c.state.Outdated = false

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/login"
 	"hpcagent/proto/spec"
 	"hpcagent/provision/terraform"
 )
@@ -107,7 +108,7 @@ func (h *headConnection) lockAdmins(ctx context.Context) ([]byte, error) {
 
 // visitHead comes before a change. With no answer it returns why, and the change goes ahead, as it may be what lets the admin in.
 func (c *Cluster) visitHead(ctx context.Context) (head *headConnection, unreachable, err error) {
-	if len(c.state.Machines) == 0 {
+	if len(c.state.Machines) == 0 || !c.File.OnCloud() && !c.vms().Running(spec.HeadName) {
 		return nil, errNoHeadYet, nil
 	}
 	if head, unreachable = c.dialHead(ctx); unreachable != nil {
@@ -117,7 +118,36 @@ func (c *Cluster) visitHead(ctx context.Context) (head *headConnection, unreacha
 		head.close()
 		return nil, nil, err
 	}
-	return head, nil, nil
+	return head, nil, c.followHead(ctx, head)
+}
+
+// storedFile is nil if the head daemon does not answer.
+func (h *headConnection) storedFile(ctx context.Context) (stored *hpcv1.GetFileResponse) {
+	_ = h.withAdmin(ctx, func(head login.Head) (err error) {
+		stored, err = head.Admin.GetFile(ctx, &hpcv1.GetFileRequest{})
+		return err
+	})
+	return stored
+}
+
+// followHead takes over what was done on the head itself: a file that was applied, or a new authority.
+func (c *Cluster) followHead(ctx context.Context, head *headConnection) (err error) {
+	s := &c.state
+	if !s.formed() {
+		return nil
+	}
+	stored := head.storedFile(ctx)
+	if stored == nil {
+		return nil
+	}
+	if s.Pin = stored.GetPin(); stored.GetRevision() <= s.Revision || bytes.Equal(stored.GetFile(), s.Wanted) {
+		return nil
+	}
+	s.File, s.Revision, s.Wanted, s.Outdated = stored.GetFile(), stored.GetRevision(), nil, true
+	if c.File, err = spec.Parse("the head's cluster file", s.File); err != nil {
+		return err
+	}
+	return c.save(ctx)
 }
 
 func (c *Cluster) lockAndCatchUp(ctx context.Context, head *headConnection) (newer bool, err error) {

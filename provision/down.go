@@ -34,7 +34,7 @@ func (c *Cluster) remove(ctx context.Context, deleteData bool, progress Progress
 		err = c.removeFromCloud(ctx, deleteData, progress)
 	} else {
 		// Before the handover nobody has written to the homes.
-		err = c.vms().Remove(ctx, c.machineNames(), !deleteData && c.state.formed())
+		err = c.vms().Remove(ctx, namesOf(slices.Concat(c.state.Machines, c.state.Leaving)), !deleteData && c.state.formed())
 	}
 	if err != nil {
 		return err

@@ -46,6 +46,9 @@ func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *ch
 	s.HeadAllows = c.File.Network.AllowedIPs
 	for i := range s.Machines {
 		machine := &s.Machines[i]
+		if machine.isNew() {
+			machine.Image = c.File.Image
+		}
 		machine.TokenHash, machine.Known, machine.Secret = machine.tokenHash(), machine.Made, nil
 	}
 	if s.Catalog {
@@ -86,7 +89,12 @@ func (c *Cluster) handoverFiles(head *headConnection, change *change) (files map
 		}
 		files["firewall"] = []byte(script)
 	}
-	files["request"], err = proto.Marshal(&hpcv1.ConfigureRequest{Seed: seed, Actor: head.actor, VaultLogin: change.headLogin})
+	if c.intent.restore != nil {
+		if files["backup"], err = c.intent.restore.Plain(); err != nil {
+			return nil, err
+		}
+	}
+	files["request"], err = proto.Marshal(&hpcv1.ConfigureRequest{Seed: seed, Actor: head.actor, VaultLogin: change.headLogin, Vacated: true})
 	return files, err
 }
 

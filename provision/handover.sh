@@ -15,8 +15,11 @@ if [ -e host_key ]; then
   if ! cmp -s hpcagent /usr/local/bin/hpcagent; then
     install -m 755 hpcagent /usr/local/bin/hpcagent
     # A head that boots from the data disk has started with its predecessor's.
-    [ ! -e /var/lib/hpcagent/bin ] || systemctl try-restart hpcagent-headd.service hpcagent-agent.service
+    if [ -e /var/lib/hpcagent/bin ]; then
+      ln -sf /usr/local/bin/hpcagent /var/lib/hpcagent/bin/hpcagent
+      systemctl try-restart hpcagent-headd.service hpcagent-agent.service
+    fi
   fi
 fi
 [ ! -e firewall ] || sh -eu firewall
-/usr/local/bin/hpcagent init -f cluster.yaml --seed request
+/usr/local/bin/hpcagent init -f cluster.yaml --seed request $([ ! -e backup ] || echo --restore backup)

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -117,6 +118,14 @@ func (h *headConnection) close() {
 
 // sudo runs a command as root. If it fails, the error is what it wrote to stderr.
 func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	return h.sudoSaying(ctx, stdin, stdout, func(string) {}, args...)
+}
+
+// How hpcagent starts the lines that it writes to stderr.
+const sayPrefix, errorPrefix = "hpcagent: ", "hpcagent: error: "
+
+// sudoSaying also passes on what hpcagent says there as it works.
+func (h *headConnection) sudoSaying(ctx context.Context, stdin io.Reader, stdout io.Writer, say func(string), args ...string) error {
 	session, err := h.client.NewSession()
 	if err != nil {
 		return err
@@ -124,10 +133,19 @@ func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Wr
 	defer session.Close()
 	defer context.AfterFunc(ctx, h.close)()
 	var stderr bytes.Buffer
-	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
-	err = session.Run("sudo -n -- " + shellescape.QuoteCommand(args))
+	session.Stdin, session.Stdout = stdin, stdout
+	said, err := session.StderrPipe()
+	if err = errors.Join(err, session.Start("sudo -n -- "+shellescape.QuoteCommand(args))); err == nil {
+		for lines := bufio.NewScanner(io.TeeReader(said, &stderr)); lines.Scan(); {
+			if text, ours := strings.CutPrefix(lines.Text(), sayPrefix); ours && !strings.HasPrefix(lines.Text(), errorPrefix) {
+				say(text)
+			}
+		}
+		_, _ = io.Copy(&stderr, said) // what follows a line that is too long
+		err = session.Wait()
+	}
 	if words := strings.TrimSpace(stderr.String()); err != nil && words != "" {
-		_, cause, found := strings.Cut(words, "hpcagent: error: ")
+		_, cause, found := strings.Cut(words, errorPrefix)
 		if !found {
 			cause = words
 		}

@@ -21,6 +21,10 @@ type Plan struct {
 	KeptHomes bool
 	// Cloud is what Terraform would do.
 	Cloud []terraform.Change
+	// Old is the cluster file that a Change replaces.
+	Old []byte
+	// Vacated are the nodes that stay, and must first finish their jobs. Reimaged are then replaced, a batch at a time.
+	Vacated, Reimaged []string
 	// Notes are what else the admin should know before agreeing.
 	Notes []string
 }
@@ -31,23 +35,55 @@ func (c *Cluster) plan(source Source) (Plan, error) {
 		return Plan{}, errors.New("provider none is for machines that you already have: run 'hpcagent init -f FILE' on the one that is to be the head")
 	}
 	plan := Plan{Create: len(c.state.Machines) == 0}
-	plan.Machines, plan.Leaving = planMachines(source.File, slices.Concat(c.state.Machines, c.state.Leaving))
+	plan.Machines, plan.Leaving = planMachines(source.File, slices.Concat(c.state.Machines, c.state.Leaving), c.removed()...)
 	plan.KeptHomes = plan.Create && c.state.hasData()
 	plan.Change = !plan.Create && !bytes.Equal(source.Text, c.state.latestFile())
 	if err := c.checkChange(source, plan); err != nil {
 		return plan, err
 	}
+	if len(plan.Machines) == 1 {
+		return plan, errors.New("this would leave no node; 'hpcagent down' removes the cluster")
+	}
+	c.explain(source, &plan)
 	if source.File.OnCloud() {
-		if plan.Change && source.File.Image != c.File.Image {
-			plan.Notes = append(plan.Notes, "Machines that exist keep their image; only new ones get "+source.File.Image+".")
-		}
 		return plan, nil
 	}
 	return plan, c.vmsFor(source).Check()
 }
 
+// explain adds what a change does to the nodes that stay.
+func (c *Cluster) explain(source Source, plan *Plan) {
+	accepted, err := spec.Parse("", c.state.File)
+	if err != nil || !c.state.formed() {
+		return
+	}
+	var reshaped []string
+	for _, node := range plan.Machines[1:] {
+		switch pool, _ := spec.SplitNodeName(node.Name); {
+		case node.Known == "" || slices.Contains(c.intent.replace, node.Name):
+		case source.File.OnCloud() && node.Image != source.File.Image && !c.intent.isSet():
+			plan.Reimaged = append(plan.Reimaged, node.Name)
+			fallthrough
+		default:
+			if accepted.Reshapes(source.File, pool) {
+				reshaped = append(reshaped, node.Name)
+			}
+		}
+	}
+	plan.Old, plan.Vacated = c.state.File, slices.Concat(reshaped, c.intent.replace)
+	note := func(nodes []string, what string) {
+		if len(nodes) > 0 {
+			plan.Notes = append(plan.Notes, fmt.Sprintf(what, spec.Few(nodes)))
+		}
+	}
+	note(reshaped, "These finish their jobs and take no others until their CPUs and memory have changed: %s.")
+	note(c.intent.replace, "These finish their jobs, and are then made anew: %s.")
+	note(namesOf(plan.Leaving), "These finish their jobs, and are then deleted: %s.")
+	note(plan.Reimaged, "These get the new image, a tenth at a time, each after its jobs: %s. The head keeps its system.")
+}
+
 // planMachines keeps what is known of the machines that stay.
-func planMachines(file *spec.Cluster, existing []Machine) (machines, leaving []Machine) {
+func planMachines(file *spec.Cluster, existing []Machine, removed ...string) (machines, leaving []Machine) {
 	known, addresses := map[string]Machine{}, map[string]netip.Addr{}
 	for _, machine := range existing {
 		if known[machine.Name] = machine; file.Network.CIDR.Contains(machine.Address) {
@@ -64,7 +100,11 @@ func planMachines(file *spec.Cluster, existing []Machine) (machines, leaving []M
 	add(spec.HeadName, file.Head.Flavor, file.Head.DiskGB)
 	for _, pool := range file.Pools {
 		for index := 1; index <= *pool.Count; index++ {
-			add(spec.NodeName(pool.Name, index), pool.Flavor, pool.DiskGB)
+			if name := spec.NodeName(pool.Name, index); slices.Contains(removed, name) {
+				delete(addresses, name)
+			} else {
+				add(name, pool.Flavor, pool.DiskGB)
+			}
 		}
 	}
 	for _, machine := range existing {
@@ -112,7 +152,6 @@ func (c *Cluster) refuse(objections spec.Objections, advice string) error {
 func (c *Cluster) objections(source Source, plan Plan) (objections spec.Objections, err error) {
 	old, next := c.File, source.File
 	if !plan.Create && !next.OnCloud() {
-		objections.Keep("the set of local VMs", c.machineNames(), namesOf(plan.Machines))
 		objections.Keep("image", c.Source().localImage(), source.localImage())
 		objections.Keep("provider", old.Provider, next.Provider)
 	}

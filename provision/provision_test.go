@@ -131,7 +131,7 @@ func TestWhatARunningCloudClusterRefuses(t *testing.T) {
 		"pools: [{count: 5}, {name: big, flavor: b3-64}]": "",
 		"vault: {address: 'https://vault'}":               "",
 		"pools: [{flavor: b3-16}]":                        "the flavor or disk of pool compute cannot change",
-		"pools: [{cpus: 1}]":                              "cpus of pool compute cannot change",
+		"pools: [{cpus: 1}]":                              "",
 		"head: {flavor: b3-16}":                           "run 'hpcagent down' and then this again",
 		"users: [{name: bea}]":                            "user hpcuser cannot be removed",
 		"storage: {data_gb: 50}":                          "storage.data_gb cannot change; give the new cluster another name",

@@ -124,6 +124,10 @@ func (r *Runner) Form(ctx context.Context, outputs terraform.Outputs, progress P
 		return "", err
 	}
 	defer head.close()
+	// The module's inputs are the truth, whatever was applied on the head since.
+	if stored := head.storedFile(ctx); stored != nil && c.state.formed() {
+		c.state.Revision = stored.GetRevision()
+	}
 	// With no copy of the key on this machine, a failure here is no reason to go on.
 	change.needsKeyring = true
 	return c.form(ctx, head, change, progress)

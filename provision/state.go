@@ -45,6 +45,8 @@ type shared struct {
 	Machines []Machine `json:"machines"`
 	// Leaving are machines that Wanted does not have, and that may still exist.
 	Leaving []Machine `json:"leaving,omitempty"`
+	// Removed are nodes that the file counts, but that an admin has taken out.
+	Removed []string `json:"removed,omitempty"`
 	// SSHAddress reaches the head, which proves itself with HostKey.
 	SSHAddress string `json:"ssh_address"`
 	HostKey    string `json:"host_key"`
@@ -63,6 +65,8 @@ type Machine struct {
 	Address netip.Addr `json:"address"`
 	Flavor  string     `json:"flavor"`
 	DiskGB  *int       `json:"disk_gb,omitempty"`
+	// Image is what the file said when the machine was made.
+	Image string `json:"image,omitempty"`
 	// Made is the platform's id for the machine, and Known the one that it had when the head was last told of it.
 	Made  string `json:"made,omitempty"`
 	Known string `json:"known,omitempty"`

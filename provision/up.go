@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,19 +43,7 @@ func (c *Cluster) Up(ctx context.Context, source Source, approve func(Plan) erro
 	if source.File.OnCloud() {
 		return c.upOnCloud(ctx, source, approve, progress)
 	}
-	change, err := c.draft(ctx, source)
-	if err != nil {
-		return "", err
-	}
-	if err := approve(change.Plan); err != nil {
-		return "", err
-	}
-	head, err := c.makeLocally(ctx, change, progress)
-	if err != nil {
-		return "", err
-	}
-	defer head.close()
-	return c.form(ctx, head, change, progress)
+	return c.upLocally(ctx, source, approve, progress)
 }
 
 // Preview returns what Up would do.
@@ -74,6 +62,20 @@ func (c *Cluster) Preview(ctx context.Context, source Source, progress Progress)
 func (c *Cluster) form(ctx context.Context, head *headConnection, change *change, progress Progress) (proof string, err error) {
 	inUse := c.state.formed()
 	progress.Phase("head")
+	if inUse {
+		// No node stays drained for a change that has failed.
+		defer func() {
+			if err != nil && ctx.Err() == nil {
+				_ = head.sudo(ctx, nil, nil, headBinary, "vacate", "--undo")
+			}
+		}()
+	}
+	if !c.state.Machines[0].isNew() {
+		reshaped := slices.DeleteFunc(slices.Clone(change.Vacated), func(name string) bool { return slices.Contains(c.intent.replace, name) })
+		if err := head.vacate(ctx, reshaped, progress); err != nil {
+			return "", err
+		}
+	}
 	if err := c.handOver(ctx, head, change); err != nil {
 		return "", err
 	}
@@ -94,7 +96,7 @@ func (c *Cluster) form(ctx context.Context, head *headConnection, change *change
 	if inUse || change.KeptHomes {
 		verify = append(verify, "--idle")
 	}
-	if inUse && c.File.OnCloud() {
+	if inUse {
 		if err := head.sudo(ctx, nil, nil, headBinary, "vacate", "--undo"); err != nil {
 			return "", err
 		}
@@ -134,11 +136,4 @@ func (c *Cluster) awaitReady(ctx context.Context, head *headConnection, progress
 		return fmt.Errorf("%w\nThe machines are left running: mend the cause and run 'up' again, or run 'hpcagent down'", trouble)
 	}
 	return err
-}
-
-// Verify runs the proof on the head, with these options.
-func (c *Cluster) Verify(ctx context.Context, out io.Writer, options ...string) error {
-	return c.withHead(ctx, func(head *headConnection) error {
-		return head.sudo(ctx, nil, out, append([]string{headBinary, "verify"}, options...)...)
-	})
 }

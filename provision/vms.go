@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"hpcagent/proto/spec"
@@ -33,8 +34,52 @@ func (c *Cluster) Running() int {
 	return running
 }
 
+func (c *Cluster) upLocally(ctx context.Context, source Source, approve func(Plan) error, progress Progress) (string, error) {
+	var head *headConnection
+	unreachable, err := errNoHeadYet, error(nil)
+	if c.state.formed() {
+		if head, unreachable, err = c.visitHead(ctx); err != nil {
+			return "", err
+		}
+	}
+	defer func() { head.close() }()
+	if source, err = c.current(source); err != nil {
+		return "", err
+	}
+	change, err := c.draft(ctx, source)
+	if err != nil {
+		return "", err
+	}
+	if err := c.checkCanVacate(change, unreachable); err != nil {
+		return "", err
+	}
+	if err := approve(change.Plan); err != nil {
+		return "", err
+	}
+	if head != nil {
+		if err := head.vacate(ctx, c.inTheWay(change), progress); err != nil {
+			return "", err
+		}
+		head.close()
+	}
+	if head, err = c.makeLocally(ctx, change, progress); err != nil {
+		return "", err
+	}
+	return c.form(ctx, head, change, progress)
+}
+
 // makeLocally returns when the head lets the admin in.
 func (c *Cluster) makeLocally(ctx context.Context, change *change, progress Progress) (*headConnection, error) {
+	if err := c.vms().Delete(ctx, c.inTheWay(change)); err != nil {
+		return nil, err
+	}
+	for i, machine := range c.state.Machines {
+		if slices.Contains(c.intent.replace, machine.Name) {
+			c.state.Machines[i].Known = ""
+		}
+	}
+	// They are gone for good, even if the next file counts them again.
+	c.state.Leaving = nil
 	if err := c.commit(ctx, change); err != nil {
 		return nil, err
 	}
@@ -73,7 +118,6 @@ func (c *Cluster) startMachines(ctx context.Context, userData map[string]string)
 		if machine.Known == "" {
 			machines[i].UserData = userData[machine.Name]
 		}
-		// Only 'down' replaces a local VM.
 		c.state.Machines[i].Made = "qemu"
 	}
 	if c.state.SSHAddress, err = c.vms().Start(ctx, machines); err != nil {

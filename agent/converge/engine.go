@@ -26,6 +26,8 @@ type Engine struct {
 	ctx      context.Context
 	log      *slog.Logger
 	onChange func()
+	// Paused, if set before the first facts, keeps steps from starting. Any later event lets those that are due start.
+	Paused func() bool
 
 	mutex sync.Mutex
 	facts Facts
@@ -78,7 +80,7 @@ func (e *Engine) Update(facts Facts) {
 func (e *Engine) LookAgain(topic Topic) {
 	e.change(func() {
 		for _, task := range e.tasks {
-			if slices.Contains(task.Watches, topic) && task.state != hpcv1.StepState_STEP_STATE_FAILED {
+			if (topic == Files || slices.Contains(task.Watches, topic)) && task.state != hpcv1.StepState_STEP_STATE_FAILED {
 				task.due = true
 			}
 		}
@@ -101,6 +103,9 @@ func (e *Engine) change(edit func()) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	edit()
+	if e.Paused != nil && e.Paused() {
+		return
+	}
 	for _, task := range e.tasks {
 		if !task.due || task.running || e.facts.Desired == nil || e.ctx.Err() != nil || slices.ContainsFunc(task.needs, unsettled) {
 			continue
@@ -148,6 +153,9 @@ func (e *Engine) conclude(task *task, remark string, err error) {
 			e.show(task, hpcv1.StepState_STEP_STATE_WAITING, err.Error())
 		} else {
 			e.show(task, hpcv1.StepState_STEP_STATE_DONE, remark)
+		}
+		if task.Every > 0 {
+			task.retry = time.AfterFunc(task.Every, func() { e.change(func() { task.due = true }) })
 		}
 		return
 	}

@@ -35,6 +35,8 @@ const (
 	Joins     Topic = "joins"
 	Addresses Topic = "addresses"
 	HeadTime  Topic = "head time"
+	// Every step watches this one.
+	Files Topic = "files"
 )
 
 // Step looks at one part of the machine, compares it with the facts and fixes it. Its second run changes nothing.
@@ -43,6 +45,8 @@ type Step struct {
 	Needs []string
 	// Watches is what makes it run again, besides a change of the desired state.
 	Watches []Topic
+	// Every, unless zero, is for what gives no event. Such a step must start no program to look.
+	Every time.Duration
 	// Run may return a remark for the admin, such as what this host cannot do. It never runs twice at once.
 	Run func(ctx context.Context, facts Facts) (remark string, err error)
 }

@@ -54,6 +54,7 @@ func (h Host) write(file File) error {
 		return err
 	}
 	if err == nil && string(old) == file.Content && hasAttributes(path, file.Mode, file.Owner) {
+		h.Guard.remember(path, false)
 		return nil
 	}
 	// Noted first, so that a crash after the write cannot lose it.
@@ -70,8 +71,15 @@ func (h Host) write(file File) error {
 			return err
 		}
 	}
-	return replace(path, file)
+	if err := replace(path, file); err != nil {
+		return err
+	}
+	h.Guard.remember(path, true)
+	return nil
 }
+
+// Watch has the guard tell of the next change to a file that was written by other means, or of its coming or going.
+func (h Host) Watch(path string) { h.Guard.remember(h.Path(path), false) }
 
 // keepOriginal saves a file that someone else wrote, the first time that we take its place.
 func keepOriginal(path string) error {

@@ -13,6 +13,8 @@ import (
 type Host struct {
 	// Root is put before every path. It is empty for this machine.
 	Root string
+	// Guard, if set, watches the files that are written.
+	Guard *Guard
 }
 
 // Path gives the place of a file of the host.
@@ -47,7 +49,10 @@ func (h Host) Words(path string) []string {
 }
 
 // Remove deletes a file if it is there.
-func (h Host) Remove(path string) error { return unlessMissing(os.Remove(h.Path(path))) }
+func (h Host) Remove(path string) error {
+	h.Guard.forget(h.Path(path))
+	return unlessMissing(os.Remove(h.Path(path)))
+}
 
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {

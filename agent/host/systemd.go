@@ -32,6 +32,8 @@ type Systemd struct {
 	mutex      sync.Mutex
 	connection *dbus.Conn
 	updates    chan *dbus.PropertiesUpdate
+	// The units that Ensure has seen running.
+	ran sync.Map
 }
 
 // connect uses systemd's own socket, which needs no bus daemon but closes when systemd is upgraded.
@@ -117,13 +119,32 @@ func (s *Systemd) MainPID(ctx context.Context, unit string) (uint32, error) {
 
 // Ensure starts a unit that is not running, and restarts one for which that is pending. It says if it did either.
 func (s *Systemd) Ensure(ctx context.Context, unit string) (started bool, err error) {
+	_, ran := s.ran.Load(unit)
+	defer func() {
+		if err == nil {
+			s.ran.Store(unit, true)
+		}
+	}()
 	if s.Host.Pending(unit) {
 		return true, s.Host.IfPending(unit, func() error { return s.Restart(ctx, unit) })
 	}
 	if active, err := s.Active(ctx, unit); active || err != nil {
 		return false, err
 	}
-	return true, s.start(ctx, unit, (*dbus.Conn).StartUnitContext)
+	if err = s.start(ctx, unit, (*dbus.Conn).StartUnitContext); err == nil && ran {
+		s.Host.Guard.Repaired("started " + unit + " again")
+	}
+	return true, err
+}
+
+// Stop does not wait for the unit to end.
+func (s *Systemd) Stop(ctx context.Context, unit string) error {
+	if active, err := s.Active(ctx, unit); !active {
+		return err
+	}
+	s.ran.Delete(unit)
+	_, err := Run(ctx, "systemctl", "stop", "--no-block", unit)
+	return err
 }
 
 // Restart returns once the unit runs anew.

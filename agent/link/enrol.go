@@ -46,7 +46,7 @@ func renew(ctx context.Context, identity *hpcv1.Identity, pin trust.Pin) (*hpcv1
 	renewed := proto.CloneOf(identity)
 	err := withHead(identity, pin, func(head hpcv1.NodeServiceClient) error {
 		response, err := head.Renew(ctx, &hpcv1.RenewRequest{})
-		renewed.Certificate = response.GetCertificate()
+		renewed.Certificate, renewed.Authority = response.GetCertificate(), response.GetAuthority()
 		return err
 	})
 	return renewed, err

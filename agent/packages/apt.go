@@ -35,24 +35,25 @@ func installWithApt(ctx context.Context, machine host.Host, names []string) erro
 	return err
 }
 
+func runDebian(ctx context.Context, program string, args ...string) error {
+	command := host.Command(ctx, program, args...)
+	command.Env = append(command.Env, "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1")
+	_, err := host.Output(command)
+	return err
+}
+
 func runApt(ctx context.Context, machine host.Host, names []string) error {
-	run := func(program string, args ...string) error {
-		command := host.Command(ctx, program, args...)
-		command.Env = append(command.Env, "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1")
-		_, err := host.Output(command)
-		return err
-	}
 	install := func(option string) error {
 		options := []string{"install", "-qy", "--no-install-recommends", "--no-remove", "-o", "Dpkg::Options::=--force-confold", option}
-		return run("apt-get", append(options, names...)...)
+		return runDebian(ctx, "apt-get", append(options, names...)...)
 	}
 	if machine.Find("/var/lib/dpkg/updates/*") != "" {
-		if err := run("dpkg", "--force-confold", "--configure", "--pending"); err != nil {
+		if err := runDebian(ctx, "dpkg", "--force-confold", "--configure", "--pending"); err != nil {
 			return err
 		}
 	}
 	// One broken source among several is no reason to stop, so this error counts only if the download fails too.
-	updateErr := run("apt-get", "update", "-q", "--error-on=any")
+	updateErr := runDebian(ctx, "apt-get", "update", "-q", "--error-on=any")
 	switch err := install("--download-only"); {
 	case err != nil && updateErr != nil:
 		return converge.Patiently(mirrorPatience, updateErr)

@@ -54,5 +54,20 @@ func Ensure(ctx context.Context, machine host.Host, set string, wanted ...Softwa
 	return machine.Remove(unfinished)
 }
 
+// Update brings all packages up to date. The pin on Slurm's release holds.
+func Update(ctx context.Context, machine host.Host) error {
+	if !UsesApt(machine) {
+		_, err := host.Run(ctx, "dnf", "upgrade", "--assumeyes")
+		return err
+	}
+	if err := checkLocks(machine); err != nil {
+		return err
+	}
+	if err := runDebian(ctx, "apt-get", "update", "-q", "--error-on=any"); err != nil {
+		return err
+	}
+	return runDebian(ctx, "apt-get", "upgrade", "-qy", "--with-new-pkgs", "-o", "Dpkg::Options::=--force-confold")
+}
+
 // UsesApt reports whether the machine is of Debian's family.
 func UsesApt(machine host.Host) bool { return machine.Exists("/usr/bin/apt-get") }

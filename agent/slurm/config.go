@@ -17,8 +17,9 @@ import (
 const (
 	configFile = "/etc/slurm/slurm.conf"
 	cgroupFile = "/etc/slurm/cgroup.conf"
-	stateDir   = "/var/spool/hpcagent/slurmctld"
-	spoolDir   = "/var/spool/hpcagent/slurmd"
+	// StateDir has the queue.
+	StateDir = "/var/spool/hpcagent/slurmctld"
+	spoolDir = "/var/spool/hpcagent/slurmd"
 )
 
 //go:embed slurm.conf.tmpl
@@ -40,12 +41,34 @@ func configFiles(facts converge.Facts, plugins plugins, unit string) ([]host.Fil
 		Head                        *hpcv1.Host
 		Plugins                     any
 		Pools                       []string
-	}{facts.GetCluster(), stateDir, spoolDir, facts.GetHead(), plugins, pools})
+	}{facts.GetCluster(), StateDir, spoolDir, facts.GetHead(), plugins, pools})
 	return []host.File{
-		{Path: configFile, Content: config.String(), Triggers: unit},
+		{Path: configFile, Content: withSettings(config.String(), facts.GetSlurmSettings()), Triggers: unit},
 		// Without this file Slurm 22.05 launches no task.
 		{Path: cgroupFile, Content: host.Header + plugins.Cgroup, Triggers: unit},
 	}, err
+}
+
+// withSettings leaves out the lines that the admin's replace, of which Slurm would complain.
+func withSettings(config string, settings []string) string {
+	if len(settings) == 0 {
+		return config
+	}
+	nameOf := func(line string) string {
+		name, _, _ := strings.Cut(line, "=")
+		return strings.ToLower(name)
+	}
+	replaced := map[string]bool{}
+	for _, line := range settings {
+		replaced[nameOf(line)] = true
+	}
+	var merged strings.Builder
+	for line := range strings.Lines(config) {
+		if !replaced[nameOf(line)] {
+			merged.WriteString(line)
+		}
+	}
+	return merged.String() + "\n# From slurm.settings in the cluster file.\n" + strings.Join(settings, "\n") + "\n"
 }
 
 // poolsForNode gives other pools by name alone, so that their first join changes nothing here.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"hpcagent/agent/converge"
@@ -59,7 +60,7 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 	}
 	grew := len(facts.Joined) > len(c.joined) && slices.Equal(facts.Joined[:len(c.joined)], c.joined)
 	onlyJoins := c.answers && slices.Equal(layout, c.layout) && grew && !machine.Pending(controllerUnit)
-	if err := machine.MakeDir(stateDir, 0o700, c.owner); err != nil {
+	if err := c.ownState(ctx); err != nil {
 		return err
 	}
 	if err := machine.Write(files...); err != nil {
@@ -81,6 +82,18 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 		return err
 	}
 	return c.checkAnswers(ctx, facts.GetHead().GetAddress())
+}
+
+// ownState also takes over the files from a backup, which are root's as Slurm's user may not have existed yet.
+func (c *controller) ownState(ctx context.Context) error {
+	machine := c.Systemd.Host
+	var stat syscall.Stat_t
+	if syscall.Stat(machine.Path(StateDir), &stat) == nil && int(stat.Uid) != c.owner.UID {
+		if _, err := host.Run(ctx, "chown", "--recursive", fmt.Sprint(c.owner.UID, ":", c.owner.GID), machine.Path(StateDir)); err != nil {
+			return err
+		}
+	}
+	return machine.MakeDir(StateDir, 0o700, c.owner)
 }
 
 // admit turns FUTURE nodes into ones that may register, without a restart.

@@ -16,8 +16,10 @@ import (
 
 // Node is the step that runs slurmd, and is done when the controller has accepted it.
 // That also proves the munge key, as the head had to decode this node's credential.
-func (s *Slurm) Node(needs []string) converge.Step {
+// It is proven again whenever mungeUnit has another process.
+func (s *Slurm) Node(needs []string, mungeUnit string) converge.Step {
 	var registered bool
+	var provenMunge uint32
 	var startedAt time.Time
 	run := func(ctx context.Context, facts converge.Facts) (string, error) {
 		if !facts.GetAdmitted() {
@@ -31,17 +33,26 @@ func (s *Slurm) Node(needs []string) converge.Step {
 			// If this fails, the restart stays pending and has the same effect.
 			_ = s.Systemd.Host.IfPending(nodeUnit, func() error { return s.reloadNode(ctx) })
 		}
+		munged, err := s.Systemd.MainPID(ctx, mungeUnit)
+		if err != nil {
+			return "", err
+		}
 		started, err := s.Systemd.Ensure(ctx, nodeUnit)
 		if started || startedAt.IsZero() {
 			registered, startedAt = false, time.Now()
 		}
 		if err == nil && !registered {
 			err = checkRegistered(ctx, facts.GetSelf().GetName(), time.Since(startedAt))
-			registered = err == nil
+			registered, provenMunge = err == nil, munged
+		}
+		if err == nil && munged != provenMunge {
+			if err = checkMunge(ctx, facts); err == nil {
+				provenMunge = munged
+			}
 		}
 		return plugins.remark(), err
 	}
-	return converge.Step{Name: "slurm", Needs: needs, Watches: []converge.Topic{nodeUnit}, Run: run}
+	return converge.Step{Name: "slurm", Needs: needs, Watches: []converge.Topic{nodeUnit, converge.Topic(mungeUnit)}, Run: run}
 }
 
 func (s *Slurm) configureNode(facts converge.Facts, plugins plugins) error {
@@ -77,6 +88,21 @@ func checkRegistered(ctx context.Context, name string, waited time.Duration) err
 		err = fmt.Errorf("%w; slurmd says: %s", err, host.Journal(ctx, nodeUnit))
 	}
 	return converge.Patiently(startPatience, err)
+}
+
+// checkMunge has the controller decode a credential from here, and answer with one of its own.
+func checkMunge(ctx context.Context, facts converge.Facts) error {
+	const patience, limit = 5 * time.Second, 3 * time.Second
+	// A credential that comes before the head has switched costs Slurm a second's retries.
+	if facts.GetMungeSwitch() != nil {
+		time.Sleep(150 * time.Millisecond)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if _, err := host.Run(ctx, "scontrol", "show", "node", facts.GetSelf().GetName()); err != nil {
+		return converge.Patiently(patience, fmt.Errorf("munge mismatch, or slurmctld is down: %w", err))
+	}
+	return nil
 }
 
 var (

@@ -19,7 +19,7 @@ const dataMount = "/srv/hpcagent"
 
 // Disk puts the homes and the head's state on the disk that outlives the head, if it has one.
 func Disk(machine host.Host) converge.Step {
-	return converge.Step{Name: "disk", Run: func(ctx context.Context, facts converge.Facts) (string, error) {
+	return converge.Step{Name: "disk", Watches: []converge.Topic{"home.mount"}, Run: func(ctx context.Context, facts converge.Facts) (string, error) {
 		return "", MountDataDisk(ctx, machine, facts.GetDataDisk(), !mountsHome(facts))
 	}}
 }

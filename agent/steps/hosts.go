@@ -67,6 +67,7 @@ func (w *hostsWriter) appendLines(hosts []*hpcv1.Host) error {
 		return err
 	}
 	_, err = file.WriteAt([]byte(host.AddressLines(hosts)+host.BlockEnd), w.asWritten.Size()-int64(len(host.BlockEnd)))
+	defer w.machine.Watch(hostsFile)
 	return errors.Join(err, file.Close())
 }
 

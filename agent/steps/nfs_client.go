@@ -26,13 +26,19 @@ const (
 
 // Home mounts the shared /home.
 func Home(machine host.Host) converge.Step {
+	var wasMounted bool
 	run := func(ctx context.Context, facts converge.Facts) (string, error) {
 		if !mountsHome(facts) {
 			return "", nil
 		}
-		if err := mountHome(ctx, machine, facts); err != nil {
+		mounted, err := mountHome(ctx, machine, facts)
+		if err != nil {
 			return "", err
 		}
+		if mounted && wasMounted {
+			machine.Guard.Repaired("mounted /home again")
+		}
+		wasMounted = true
 		if facts.IsHead() {
 			if err := makeRemoteHomes(machine, facts); err != nil {
 				return "", err
@@ -46,28 +52,28 @@ func Home(machine host.Host) converge.Step {
 	return converge.Step{Name: "home", Needs: []string{"packages", "network", "ssh"}, Watches: []converge.Topic{"home.mount"}, Run: run}
 }
 
-func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) error {
+func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) (mounted bool, err error) {
 	source := facts.GetHome().GetServer() + ":" + facts.GetHome().GetPath()
 	mounts, err := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) {
 		return mount.Mountpoint != "/home" || !strings.HasPrefix(mount.FSType, "nfs"), false
 	})
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case len(mounts) > 0 && mounts[0].Source != source:
-		return fmt.Errorf("/home is already mounted from %s, not %s; unmount it, or name that server in storage.home", mounts[0].Source, source)
+		return false, fmt.Errorf("/home is already mounted from %s, not %s; unmount it, or name that server in storage.home", mounts[0].Source, source)
 	case len(mounts) > 0:
-		return nil
+		return false, nil
 	}
 	// Loaded now, while the head may still be busy.
 	if err := NFSClient.probe(ctx, machine); err != nil {
-		return err
+		return false, err
 	}
 	if facts.GetHome().GetKind() == hpcv1.HomeKind_HOME_KIND_HEAD && !facts.GetAdmitted() {
-		return converge.WaitFor("the head to export /home to this node")
+		return false, converge.WaitFor("the head to export /home to this node")
 	}
 	if err := errors.Join(keepLocalHomes(ctx, machine), allowNFSHomes(ctx, machine)); err != nil {
-		return err
+		return false, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, mountTimeLimit)
 	defer cancel()
@@ -77,9 +83,9 @@ func mountHome(ctx context.Context, machine host.Host, facts converge.Facts) err
 		filesystem = "nfs4"
 	}
 	if _, err := host.Run(ctx, "mount", "-t", filesystem, "-o", "hard,nosuid,nodev,retry=0", source, "/home"); err != nil {
-		return converge.Patiently(serverPatience, fmt.Errorf("mount %s: %w", source, err))
+		return false, converge.Patiently(serverPatience, fmt.Errorf("mount %s: %w", source, err))
 	}
-	return nil
+	return true, nil
 }
 
 // NFSModule is the kernel's NFS client or server.

@@ -13,8 +13,20 @@ import (
 // Packages installs munge, NFS and OpenMPI, and on the head a compiler.
 func Packages(machine host.Host) converge.Step {
 	return converge.Step{Name: "packages", Run: func(ctx context.Context, facts converge.Facts) (string, error) {
+		if err := shieldFromRestarts(machine); err != nil {
+			return "", err
+		}
 		return "", packages.Ensure(ctx, machine, "base", baseSoftware(facts)...)
 	}}
+}
+
+// shieldFromRestarts keeps unattended upgrades from restarting what jobs depend on.
+func shieldFromRestarts(machine host.Host) error {
+	const rule = `$nrconf{override_rc}{qr(^(slurm|munge|nfs|rpc|hpcagent))} = 0;`
+	if !machine.Exists("/etc/needrestart") {
+		return nil
+	}
+	return machine.Write(host.File{Path: "/etc/needrestart/conf.d/hpcagent.conf", Content: host.Header + rule + "\n"})
 }
 
 func baseSoftware(facts converge.Facts) []packages.Software {

@@ -73,7 +73,7 @@ func TestTheMungeKeyIsWrittenSafelyOrNotAtAll(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, info.Mode().Perm())
 	}
-	assert.True(t, machine.Pending(mungeUnit))
+	assert.True(t, machine.Pending(MungeUnit))
 
 	require.NoError(t, os.Chmod(machine.Path("/etc"), 0o777))
 	require.ErrorContains(t, writeMungeKey(machine, []byte("secret")), "/etc is writable by everyone")

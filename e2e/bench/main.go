@@ -38,6 +38,9 @@ func run(binary, only string) error {
 		{"terraform-2-nodes", terraformOverhead(2)},
 		{"terraform-200-nodes", terraformOverhead(200)},
 		{"rotate", rotation},
+		{"munge", mungeRotations},
+		{"drift", driftRepair},
+		{"apply", applyOn33},
 		{"status-node", statusOnNode},
 		{"idle", idleAgent},
 	}, func(b benchmark) bool { return !strings.HasPrefix(b.name, only) })

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,13 +9,7 @@ import (
 )
 
 func onFormedNode(ctx context.Context, binary string, use func(*lab.Host) error) error {
-	cluster := formation{kind: lab.Container, hosts: 3, home: "none"}
-	return cluster.onHosts(ctx, func(hosts *lab.Lab) error {
-		if err := errors.Join(reset(ctx, hosts, binary), cluster.withAgent(ctx, hosts)); err != nil {
-			return err
-		}
-		return use(hosts.Hosts[1])
-	})
+	return onFormedCluster(ctx, binary, 3, func(hosts *lab.Lab) error { return use(hosts.Hosts[1]) })
 }
 
 // statusOnNode compares with asking systemd about one unit.

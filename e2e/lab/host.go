@@ -118,3 +118,24 @@ func (h *Host) Push(ctx context.Context, from, to string) error {
 func (h *Host) LimitPath(ctx context.Context, mtu int) error {
 	return ip(ctx, h.lab.namespace, fmt.Sprintf("link set %s mtu %d", h.Name, mtu))
 }
+
+// Cut takes the host's link down, so that senders are told, and returns the function that mends it.
+func (h *Host) Cut(ctx context.Context) (func() error, error) {
+	return func() error { return ip(ctx, h.lab.namespace, "link set "+h.Name+" up") }, ip(ctx, h.lab.namespace, "link set "+h.Name+" down")
+}
+
+// BlackHole makes the host's packets vanish while its link stays up, and returns the function that mends it.
+func (h *Host) BlackHole(ctx context.Context) (func() error, error) {
+	return func() error { return ip(ctx, h.lab.namespace, "link set "+h.Name+" master switch") }, ip(ctx, h.lab.namespace, "link set "+h.Name+" nomaster")
+}
+
+// AwaitReboot starts a container again that has asked to be rebooted, which ends its process.
+func (h *Host) AwaitReboot(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-h.ended:
+		h.PowerOff()
+		return h.PowerOn(ctx)
+	}
+}

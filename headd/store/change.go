@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"slices"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
@@ -19,13 +20,26 @@ func (s *State) checkChange(file *spec.Cluster, command *hpcv1.ConfigureCommand,
 	case startsOver:
 		return nil
 	case seed != nil && seed.GetBaseRevision() != s.Cluster.GetRevision() && !bytes.Equal(request.GetFile(), s.Cluster.GetFile()) &&
-		len(command.GetKeys().GetEnrolmentKey()) == 0:
+		len(command.GetKeys().GetEnrolmentKey()) == 0 && !request.GetRestored():
 		return hpcv1.Refuse(hpcv1.Reason_REASON_OUTDATED_FILE,
 			"the head has revision %d of the cluster file, but this change was made to revision %d",
 			s.Cluster.GetRevision(), seed.GetBaseRevision())
 	}
 	objections := s.File.Objections(file, staying)
 	objections.Keep("the head's address and network.cidr", s.Cluster.GetHeadPrefix(), request.GetHeadPrefix())
+	for _, pool := range s.File.Pools {
+		if staying[pool.Name] > 0 && s.File.Reshapes(file, pool.Name) && !request.GetVacated() {
+			objections = append(objections, "the cpus and memory_mib of pool "+pool.Name+" change only through 'hpcagent apply', which drains it first")
+		}
+	}
+	for _, host := range s.Joined {
+		if pool, index := spec.SplitNodeName(host.GetName()); seed == nil && len(objections) == 0 && !slices.Contains(request.GetLeaving(), host.GetName()) && index > *file.Pool(pool).Count {
+			objections = append(objections, "pool "+pool+" must keep room for "+host.GetName())
+		}
+	}
+	if seed == nil && !s.File.OnlyConfigures(file) {
+		objections = append(objections, "this needs machines or their platform changed, which 'hpcagent up' does on an admin's machine")
+	}
 	if len(objections) > 0 {
 		return hpcv1.Refuse(hpcv1.Reason_REASON_UNSAFE_CHANGE, "cluster %s is left as it was: %s", s.File.Name, objections)
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"net/netip"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -24,28 +23,29 @@ func (s *State) configure(command *hpcv1.ConfigureCommand, now time.Time) error 
 	}
 	enrolment := command.GetKeys().GetEnrolmentKey()
 	startsOver := s.Cluster == nil || len(enrolment) > 0 && !bytes.Equal(enrolment, s.Cluster.GetKeys().GetEnrolmentKey())
-	leaving := s.leaving(seed)
+	leaving := s.leaving(seed, request.GetLeaving())
 	staying := s.staying(leaving)
 	if err := s.checkChange(file, command, startsOver, staying); err != nil {
 		return err
 	}
-	cluster := &hpcv1.ClusterRecord{
-		Revision: s.Cluster.GetRevision(), File: request.GetFile(), HeadPrefix: request.GetHeadPrefix(),
-		Keys: s.Cluster.GetKeys(), DataDisk: seed.GetDataDisk(), SshPort: request.GetSshPort(),
+	cluster := proto.CloneOf(cmp.Or(s.Cluster, &hpcv1.ClusterRecord{}))
+	cluster.File, cluster.HeadPrefix, cluster.SshPort = request.GetFile(), request.GetHeadPrefix(), cmp.Or(request.GetSshPort(), cluster.GetSshPort())
+	if seed != nil {
+		cluster.DataDisk = seed.GetDataDisk()
 	}
 	if startsOver {
-		cluster.Keys = command.GetKeys()
+		cluster.Keys, cluster.Orders = command.GetKeys(), nil
 	}
 	if !bytes.Equal(request.GetFile(), s.Cluster.GetFile()) {
 		cluster.Revision++
 	}
-	if file.Vault != nil && file.HeadKeepsCredentials() {
+	if cluster.VaultLogin = nil; file.Vault != nil && file.HeadKeepsCredentials() {
 		cluster.VaultLogin = cmp.Or(request.GetVaultLogin(), s.Cluster.GetVaultLogin())
 	}
 	if cluster.Users, err = assignUsers(file.Users, s.Cluster.GetUsers(), request.GetAccounts()); err != nil {
 		return err
 	}
-	if cluster.Pools, err = s.planPools(file, seed.GetSlots(), leaving, staying); err != nil {
+	if cluster.Pools, err = s.planPools(file, seed, leaving, staying); err != nil || request.GetDryRun() {
 		return err
 	}
 	oldFile, oldRevision := s.File, s.Cluster.GetRevision()
@@ -57,9 +57,12 @@ func (s *State) configure(command *hpcv1.ConfigureCommand, now time.Time) error 
 	if cluster.GetRevision() != oldRevision {
 		s.auditFile(now, request.GetActor(), oldFile)
 	}
-	s.removeNodes(leaving)
+	s.removeNodes(leaving, now, request.GetActor())
 	if startsOver {
 		s.startOver(now, request)
+	}
+	if request.GetRestored() {
+		s.restored(command, now)
 	}
 	s.putSlots(seed.GetSlots(), leaving, now)
 	return nil
@@ -89,34 +92,4 @@ func (s *State) putSlots(slots []*hpcv1.Slot, replaced map[string]*hpcv1.NodeRec
 			Hash: slot.GetTokenHash(), Pool: pool, Node: name, Expires: timestamppb.New(now.Add(slotTokenLifetime)),
 		})
 	}
-}
-
-// planPools keeps the shapes of pools that keep a node, and folds the planned addresses into runs.
-func (s *State) planPools(file *spec.Cluster, slots []*hpcv1.Slot, leaving map[string]*hpcv1.NodeRecord, staying map[string]int) ([]*hpcv1.Pool, error) {
-	planned := map[string]string{}
-	for _, slot := range slots {
-		planned[slot.GetHost().GetName()] = slot.GetHost().GetAddress()
-	}
-	var pools []*hpcv1.Pool
-	for _, wanted := range file.Pools {
-		pool := &hpcv1.Pool{Name: wanted.Name, Count: uint32(*wanted.Count)}
-		if staying[wanted.Name] > 0 {
-			pool.Shape = s.pool(wanted.Name).GetShape()
-		}
-		var previous netip.Addr
-		for index := 1; file.Provisioned() && index <= *wanted.Count; index++ {
-			name := spec.NodeName(wanted.Name, index)
-			address, err := netip.ParseAddr(planned[name])
-			if known := s.Node(name); err != nil || known != nil && leaving[name] == nil && known.GetHost().GetAddress() != planned[name] {
-				return nil, hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "the plan has no address for %s, or not the ledger's", name)
-			}
-			if address != previous.Next() {
-				pool.Addresses = append(pool.Addresses, &hpcv1.AddressRun{FirstIndex: uint32(index), FirstAddress: address.String()})
-			}
-			pool.Addresses[len(pool.GetAddresses())-1].Count++
-			previous = address
-		}
-		pools = append(pools, pool)
-	}
-	return pools, nil
 }

@@ -40,9 +40,15 @@ func (s *State) nextName(pool *hpcv1.Pool) (string, error) {
 	joined := s.joinedInPool[pool.GetName()]
 	if joined >= int(pool.GetCount()) {
 		return "", hpcv1.Refuse(hpcv1.Reason_REASON_POOL_FULL,
-			"pool %s is full with %d nodes; raise its count and run 'hpcagent init -f FILE' again", pool.GetName(), joined)
+			"pool %s is full with %d nodes; raise its count and run 'hpcagent apply -f FILE'", pool.GetName(), joined)
 	}
-	return spec.NodeName(pool.GetName(), joined+1), nil
+	// The place of a node that was removed is filled first.
+	index := joined + 1
+	if s.Cluster.GetEpoch() > 0 {
+		for index = 1; s.Node(spec.NodeName(pool.GetName(), index)) != nil; index++ {
+		}
+	}
+	return spec.NodeName(pool.GetName(), index), nil
 }
 
 // CheckToken says whether a key may use a token. A key that already has is told so by repeat.
@@ -94,7 +100,7 @@ func (s *State) join(join *hpcv1.JoinCommand, now time.Time) error {
 	s.putNode(&hpcv1.NodeRecord{
 		Host:        &hpcv1.Host{Name: token.GetNode(), Address: join.GetAddress()},
 		Incarnation: s.Node(token.GetNode()).GetIncarnation() + 1, Sequence: uint32(len(s.Joined) + 1),
-		PublicKey: join.GetPublicKey(), SshHostKey: join.GetSshHostKey(), TokenHash: token.GetHash(),
+		PublicKey: join.GetPublicKey(), SshHostKey: join.GetSshHostKey(), TokenHash: token.GetHash(), Measured: join.GetMeasured(),
 	})
 	return nil
 }

@@ -3,17 +3,26 @@ package store
 import (
 	"bytes"
 	"maps"
+	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
+	"hpcagent/proto/trust"
 )
 
-// leaving finds the nodes whose machines the provisioner has removed or replaced.
-func (s *State) leaving(seed *hpcv1.Seed) map[string]*hpcv1.NodeRecord {
+// leaving finds the nodes that are named, or whose machines the provisioner has removed or replaced.
+func (s *State) leaving(seed *hpcv1.Seed, named []string) map[string]*hpcv1.NodeRecord {
 	if seed == nil {
-		return nil
+		leaving := map[string]*hpcv1.NodeRecord{}
+		for _, name := range named {
+			if node := s.Node(name); node != nil && !s.File.Provisioned() {
+				leaving[name] = node
+			}
+		}
+		return leaving
 	}
 	leaving := maps.Clone(s.nodes)
 	for _, slot := range seed.GetSlots() {
@@ -37,12 +46,19 @@ func (s *State) staying(leaving map[string]*hpcv1.NodeRecord) map[string]int {
 }
 
 // removeNodes makes the nodes' keys and tokens strangers', and closes the gaps in the order of joining.
-func (s *State) removeNodes(leaving map[string]*hpcv1.NodeRecord) {
+func (s *State) removeNodes(leaving map[string]*hpcv1.NodeRecord, now time.Time, actor string) {
 	if len(leaving) == 0 {
 		return
 	}
 	s.joinedInPool = s.staying(leaving)
-	for name, node := range leaving {
+	var marks []uint64
+	for _, name := range slices.Sorted(maps.Keys(leaving)) {
+		node := leaving[name]
+		// A provisioner deletes the machine, and tells a restored head itself which there are.
+		if !s.File.Provisioned() {
+			marks = append(marks, trust.Mark(node.GetPublicKey()))
+			s.audit(now, actor, "removed the node %s at %s", name, node.GetHost().GetAddress())
+		}
 		delete(s.nodes, name)
 		delete(s.nameByKey, string(node.GetPublicKey()))
 		delete(s.nameByAddress, node.GetHost().GetAddress())
@@ -65,6 +81,23 @@ func (s *State) removeNodes(leaving map[string]*hpcv1.NodeRecord) {
 		s.putNode(node)
 	}
 	s.Joined = joined
-	s.Epoch++
-	s.noteController(&hpcv1.Controller{Pools: s.Controller.GetPools(), Admitted: admitted})
+	s.noteController(&hpcv1.Controller{Pools: s.Controller.GetPools(), Settings: s.Controller.GetSettings(), Admitted: admitted})
+	s.editCluster(func(cluster *hpcv1.ClusterRecord) {
+		// All marks must fit in a node's first message.
+		const marksKept = 4000
+		marks = append(cluster.GetRemoved(), marks...)
+		cluster.Epoch, cluster.Removed = cluster.GetEpoch()+1, marks[max(0, len(marks)-marksKept):]
+		for _, pool := range cluster.GetPools() {
+			if s.joinedInPool[pool.GetName()] == 0 {
+				pool.Shape = nil
+			}
+		}
+	})
+}
+
+func (s *State) removeNamed(command *hpcv1.RemoveNodesCommand, now time.Time) {
+	s.removeNodes(s.leaving(nil, command.GetRequest().GetNames()), now, command.GetRequest().GetActor())
+	if command.GetRelease() {
+		s.editCluster(func(cluster *hpcv1.ClusterRecord) { cluster.Holding = false })
+	}
 }

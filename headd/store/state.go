@@ -23,9 +23,8 @@ type State struct {
 	File       *spec.Cluster
 	Head       netip.Prefix
 	Controller *hpcv1.Controller
-	// Joined only grows, so that an agent can be sent just the end of it, until a removal starts the next Epoch.
+	// Joined only grows, so that an agent can be sent just the end of it, until a removal starts the next epoch.
 	Joined      []*hpcv1.Host
-	Epoch       int
 	Credentials *hpcv1.Credentials
 	Audit       []*hpcv1.AuditRecord
 
@@ -81,6 +80,14 @@ func (s *State) apply(command *hpcv1.Command) error {
 		return nil
 	case *hpcv1.Command_SetCredentials:
 		return s.setCredentials(change.SetCredentials, now)
+	case *hpcv1.Command_ChangeKeys:
+		return s.changeKeys(change.ChangeKeys, now)
+	case *hpcv1.Command_RemoveNodes:
+		s.removeNamed(change.RemoveNodes, now)
+		return nil
+	case *hpcv1.Command_Order:
+		s.order(change.Order, now)
+		return nil
 	default:
 		return errors.New("unknown command")
 	}
@@ -90,10 +97,11 @@ func (s *State) apply(command *hpcv1.Command) error {
 func (s *State) noteController(report *hpcv1.Controller) {
 	merged := &hpcv1.Controller{
 		Slurm: cmp.Or(report.GetSlurm(), s.Controller.GetSlurm()),
-		Pools: s.Controller.GetPools(), Admitted: s.Controller.GetAdmitted(),
+		Pools: s.Controller.GetPools(), Settings: s.Controller.GetSettings(), Admitted: s.Controller.GetAdmitted(),
 	}
 	if len(report.GetPools()) > 0 {
 		merged.Pools, merged.Admitted = report.GetPools(), min(report.GetAdmitted(), uint32(len(s.Joined)))
+		merged.Settings = report.GetSettings()
 	}
 	if !proto.Equal(s.Controller, merged) {
 		s.Controller = merged
@@ -120,6 +128,13 @@ func (s *State) putCluster(cluster *hpcv1.ClusterRecord) error {
 	s.Cluster, s.Head = cluster, head
 	s.record(clusterBucket, onlyKey, cluster)
 	return nil
+}
+
+// editCluster is for changes that leave the file and the head's address alone.
+func (s *State) editCluster(edit func(*hpcv1.ClusterRecord)) {
+	s.Cluster = proto.CloneOf(s.Cluster)
+	edit(s.Cluster)
+	s.record(clusterBucket, onlyKey, s.Cluster)
 }
 
 func (s *State) putNode(node *hpcv1.NodeRecord) {

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"sync"
@@ -35,6 +36,12 @@ type write struct {
 
 // Open reads or creates the file at path. onCommit is called after each batch, and must not block.
 func Open(path string, onCommit func()) (*Store, error) {
+	if err := createIfMissing(path); err != nil {
+		return nil, fmt.Errorf("create %s: %w", path, err)
+	}
+	if err := checkWhole(path); err != nil {
+		return nil, fmt.Errorf("%s is damaged and was left as it is: %w; move it away and use 'hpcagent restore'", path, err)
+	}
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
@@ -48,6 +55,16 @@ func Open(path string, onCommit func()) (*Store, error) {
 
 // Close releases the file.
 func (s *Store) Close() error { return s.db.Close() }
+
+// Snapshot returns the file's content, with no write half done.
+func (s *Store) Snapshot() ([]byte, error) {
+	var content bytes.Buffer
+	err := s.db.View(func(tx *bbolt.Tx) error {
+		_, err := tx.WriteTo(&content)
+		return err
+	})
+	return content.Bytes(), err
+}
 
 // View runs read on the state. The records in it are replaced, never changed, so read may keep them.
 func (s *Store) View(read func(*State)) {

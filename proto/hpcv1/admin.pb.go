@@ -132,6 +132,67 @@ func (CredentialKind) EnumDescriptor() ([]byte, []int) {
 	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{1}
 }
 
+type KeyStep int32
+
+const (
+	KeyStep_KEY_STEP_UNSPECIFIED KeyStep = 0
+	// Gives all machines a next munge key. It first finishes an earlier rotation.
+	KeyStep_KEY_STEP_STAGE_MUNGE  KeyStep = 1
+	KeyStep_KEY_STEP_SWITCH_MUNGE KeyStep = 2
+	// Switches again, to the key from before.
+	KeyStep_KEY_STEP_UNDO_MUNGE KeyStep = 3
+	// Forgets whichever key is not in use.
+	KeyStep_KEY_STEP_FINISH_MUNGE      KeyStep = 4
+	KeyStep_KEY_STEP_REPLACE_AUTHORITY KeyStep = 5
+)
+
+// Enum value maps for KeyStep.
+var (
+	KeyStep_name = map[int32]string{
+		0: "KEY_STEP_UNSPECIFIED",
+		1: "KEY_STEP_STAGE_MUNGE",
+		2: "KEY_STEP_SWITCH_MUNGE",
+		3: "KEY_STEP_UNDO_MUNGE",
+		4: "KEY_STEP_FINISH_MUNGE",
+		5: "KEY_STEP_REPLACE_AUTHORITY",
+	}
+	KeyStep_value = map[string]int32{
+		"KEY_STEP_UNSPECIFIED":       0,
+		"KEY_STEP_STAGE_MUNGE":       1,
+		"KEY_STEP_SWITCH_MUNGE":      2,
+		"KEY_STEP_UNDO_MUNGE":        3,
+		"KEY_STEP_FINISH_MUNGE":      4,
+		"KEY_STEP_REPLACE_AUTHORITY": 5,
+	}
+)
+
+func (x KeyStep) Enum() *KeyStep {
+	p := new(KeyStep)
+	*p = x
+	return p
+}
+
+func (x KeyStep) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (KeyStep) Descriptor() protoreflect.EnumDescriptor {
+	return file_hpc_v1_admin_proto_enumTypes[2].Descriptor()
+}
+
+func (KeyStep) Type() protoreflect.EnumType {
+	return &file_hpc_v1_admin_proto_enumTypes[2]
+}
+
+func (x KeyStep) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use KeyStep.Descriptor instead.
+func (KeyStep) EnumDescriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
 type ConfigureRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	File  []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
@@ -144,8 +205,16 @@ type ConfigureRequest struct {
 	// Who asks, for the audit log.
 	Actor string `protobuf:"bytes,5,opt,name=actor,proto3" json:"actor,omitempty"`
 	// Unset keeps the one that the head has.
-	VaultLogin    *VaultLogin `protobuf:"bytes,6,opt,name=vault_login,json=vaultLogin,proto3" json:"vault_login,omitempty"`
-	SshPort       uint32      `protobuf:"varint,7,opt,name=ssh_port,json=sshPort,proto3" json:"ssh_port,omitempty"`
+	VaultLogin *VaultLogin `protobuf:"bytes,6,opt,name=vault_login,json=vaultLogin,proto3" json:"vault_login,omitempty"`
+	SshPort    uint32      `protobuf:"varint,7,opt,name=ssh_port,json=sshPort,proto3" json:"ssh_port,omitempty"`
+	// Set if the nodes whose CPUs or memory change run no job and take none.
+	Vacated bool `protobuf:"varint,8,opt,name=vacated,proto3" json:"vacated,omitempty"`
+	// Only checks the file.
+	DryRun bool `protobuf:"varint,9,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Set if the store has just come from a backup.
+	Restored bool `protobuf:"varint,10,opt,name=restored,proto3" json:"restored,omitempty"`
+	// Machines that the admin already had, and that leave the cluster with this file.
+	Leaving       []string `protobuf:"bytes,11,rep,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +296,34 @@ func (x *ConfigureRequest) GetSshPort() uint32 {
 		return x.SshPort
 	}
 	return 0
+}
+
+func (x *ConfigureRequest) GetVacated() bool {
+	if x != nil {
+		return x.Vacated
+	}
+	return false
+}
+
+func (x *ConfigureRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ConfigureRequest) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
+}
+
+func (x *ConfigureRequest) GetLeaving() []string {
+	if x != nil {
+		return x.Leaving
+	}
+	return nil
 }
 
 // VaultLogin is a token, or else an AppRole.
@@ -611,7 +708,9 @@ func (x *CreateTokenResponse) GetToken() string {
 }
 
 type WatchStatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leaves out the nodes that are ready.
+	TroubledOnly  bool `protobuf:"varint,1,opt,name=troubled_only,json=troubledOnly,proto3" json:"troubled_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -644,6 +743,13 @@ func (x *WatchStatusRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use WatchStatusRequest.ProtoReflect.Descriptor instead.
 func (*WatchStatusRequest) Descriptor() ([]byte, []int) {
 	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *WatchStatusRequest) GetTroubledOnly() bool {
+	if x != nil {
+		return x.TroubledOnly
+	}
+	return false
 }
 
 type WatchStatusResponse struct {
@@ -696,9 +802,11 @@ type Status struct {
 	Cluster  string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Revision uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The head comes first.
-	Members       []*Member `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
-	FirstUser     string    `protobuf:"bytes,4,opt,name=first_user,json=firstUser,proto3" json:"first_user,omitempty"`
-	Home          HomeKind  `protobuf:"varint,5,opt,name=home,proto3,enum=hpc.v1.HomeKind" json:"home,omitempty"`
+	Members   []*Member `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
+	FirstUser string    `protobuf:"bytes,4,opt,name=first_user,json=firstUser,proto3" json:"first_user,omitempty"`
+	Home      HomeKind  `protobuf:"varint,5,opt,name=home,proto3,enum=hpc.v1.HomeKind" json:"home,omitempty"`
+	// Counts the steps of all rotations of the munge key and the authority.
+	KeysVersion   uint32 `protobuf:"varint,6,opt,name=keys_version,json=keysVersion,proto3" json:"keys_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +876,13 @@ func (x *Status) GetHome() HomeKind {
 	return HomeKind_HOME_KIND_UNSPECIFIED
 }
 
+func (x *Status) GetKeysVersion() uint32 {
+	if x != nil {
+		return x.KeysVersion
+	}
+	return 0
+}
+
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Host  *Host                  `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -776,10 +891,12 @@ type Member struct {
 	// Empty when ready.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Given in full by the machine itself. The head lists only steps that carry a remark.
-	Steps         []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
-	Declared      *Shape  `protobuf:"bytes,6,opt,name=declared,proto3" json:"declared,omitempty"`
-	Measured      *Shape  `protobuf:"bytes,7,opt,name=measured,proto3" json:"measured,omitempty"`
-	SshHostKey    string  `protobuf:"bytes,8,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
+	Steps      []*Step `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
+	Declared   *Shape  `protobuf:"bytes,6,opt,name=declared,proto3" json:"declared,omitempty"`
+	Measured   *Shape  `protobuf:"bytes,7,opt,name=measured,proto3" json:"measured,omitempty"`
+	SshHostKey string  `protobuf:"bytes,8,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
+	// Set on a failure that was reported before the machine had tried the newest facts.
+	Outdated      bool `protobuf:"varint,9,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -868,6 +985,13 @@ func (x *Member) GetSshHostKey() string {
 		return x.SshHostKey
 	}
 	return ""
+}
+
+func (x *Member) GetOutdated() bool {
+	if x != nil {
+		return x.Outdated
+	}
+	return false
 }
 
 // Credentials are the public halves of the password and the management key.
@@ -1357,11 +1481,667 @@ func (x *AuditRecord) GetEvent() string {
 	return ""
 }
 
+type GetFileRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetFileRequest) Reset() {
+	*x = GetFileRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetFileRequest) ProtoMessage() {}
+
+func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetFileRequest.ProtoReflect.Descriptor instead.
+func (*GetFileRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+type GetFileResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	File          []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Pin           []byte                 `protobuf:"bytes,3,opt,name=pin,proto3" json:"pin,omitempty"`
+	HeadPrefix    string                 `protobuf:"bytes,4,opt,name=head_prefix,json=headPrefix,proto3" json:"head_prefix,omitempty"`
+	Orders        *Orders                `protobuf:"bytes,5,opt,name=orders,proto3" json:"orders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetFileResponse) Reset() {
+	*x = GetFileResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetFileResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetFileResponse) ProtoMessage() {}
+
+func (x *GetFileResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetFileResponse.ProtoReflect.Descriptor instead.
+func (*GetFileResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *GetFileResponse) GetFile() []byte {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *GetFileResponse) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *GetFileResponse) GetPin() []byte {
+	if x != nil {
+		return x.Pin
+	}
+	return nil
+}
+
+func (x *GetFileResponse) GetHeadPrefix() string {
+	if x != nil {
+		return x.HeadPrefix
+	}
+	return ""
+}
+
+func (x *GetFileResponse) GetOrders() *Orders {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
+type ChangeKeysRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Step    KeyStep                `protobuf:"varint,1,opt,name=step,proto3,enum=hpc.v1.KeyStep" json:"step,omitempty"`
+	Version uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// How long from now a switch is.
+	Lead          *durationpb.Duration `protobuf:"bytes,3,opt,name=lead,proto3" json:"lead,omitempty"`
+	Actor         string               `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeKeysRequest) Reset() {
+	*x = ChangeKeysRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeKeysRequest) ProtoMessage() {}
+
+func (x *ChangeKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeKeysRequest.ProtoReflect.Descriptor instead.
+func (*ChangeKeysRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ChangeKeysRequest) GetStep() KeyStep {
+	if x != nil {
+		return x.Step
+	}
+	return KeyStep_KEY_STEP_UNSPECIFIED
+}
+
+func (x *ChangeKeysRequest) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ChangeKeysRequest) GetLead() *durationpb.Duration {
+	if x != nil {
+		return x.Lead
+	}
+	return nil
+}
+
+func (x *ChangeKeysRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type ChangeKeysResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeKeysResponse) Reset() {
+	*x = ChangeKeysResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeKeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeKeysResponse) ProtoMessage() {}
+
+func (x *ChangeKeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeKeysResponse.ProtoReflect.Descriptor instead.
+func (*ChangeKeysResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{24}
+}
+
+type RemoveNodesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Actor         string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodesRequest) Reset() {
+	*x = RemoveNodesRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodesRequest) ProtoMessage() {}
+
+func (x *RemoveNodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodesRequest.ProtoReflect.Descriptor instead.
+func (*RemoveNodesRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RemoveNodesRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *RemoveNodesRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type RemoveNodesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodesResponse) Reset() {
+	*x = RemoveNodesResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodesResponse) ProtoMessage() {}
+
+func (x *RemoveNodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodesResponse.ProtoReflect.Descriptor instead.
+func (*RemoveNodesResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+// Orders say which machines are to upgrade what.
+type Orders struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Upgrade *Upgrade               `protobuf:"bytes,1,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
+	// If set, the upgrade is for this machine alone.
+	UpgradeOnly     string   `protobuf:"bytes,2,opt,name=upgrade_only,json=upgradeOnly,proto3" json:"upgrade_only,omitempty"`
+	UpgradeHead     bool     `protobuf:"varint,3,opt,name=upgrade_head,json=upgradeHead,proto3" json:"upgrade_head,omitempty"`
+	SystemUpdate    string   `protobuf:"bytes,4,opt,name=system_update,json=systemUpdate,proto3" json:"system_update,omitempty"`
+	SystemUpdateFor []string `protobuf:"bytes,5,rep,name=system_update_for,json=systemUpdateFor,proto3" json:"system_update_for,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Orders) Reset() {
+	*x = Orders{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Orders) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Orders) ProtoMessage() {}
+
+func (x *Orders) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Orders.ProtoReflect.Descriptor instead.
+func (*Orders) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Orders) GetUpgrade() *Upgrade {
+	if x != nil {
+		return x.Upgrade
+	}
+	return nil
+}
+
+func (x *Orders) GetUpgradeOnly() string {
+	if x != nil {
+		return x.UpgradeOnly
+	}
+	return ""
+}
+
+func (x *Orders) GetUpgradeHead() bool {
+	if x != nil {
+		return x.UpgradeHead
+	}
+	return false
+}
+
+func (x *Orders) GetSystemUpdate() string {
+	if x != nil {
+		return x.SystemUpdate
+	}
+	return ""
+}
+
+func (x *Orders) GetSystemUpdateFor() []string {
+	if x != nil {
+		return x.SystemUpdateFor
+	}
+	return nil
+}
+
+type OrderRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Orders *Orders                `protobuf:"bytes,1,opt,name=orders,proto3" json:"orders,omitempty"`
+	Actor  string                 `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	// For the audit log, or empty.
+	Event         string `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OrderRequest) Reset() {
+	*x = OrderRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrderRequest) ProtoMessage() {}
+
+func (x *OrderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrderRequest.ProtoReflect.Descriptor instead.
+func (*OrderRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *OrderRequest) GetOrders() *Orders {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
+func (x *OrderRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *OrderRequest) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+type OrderResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OrderResponse) Reset() {
+	*x = OrderResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OrderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OrderResponse) ProtoMessage() {}
+
+func (x *OrderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OrderResponse.ProtoReflect.Descriptor instead.
+func (*OrderResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{29}
+}
+
+type SnapshotRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Actor         string                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotRequest) Reset() {
+	*x = SnapshotRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotRequest) ProtoMessage() {}
+
+func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
+func (*SnapshotRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *SnapshotRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type SnapshotResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Store         []byte                 `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotResponse) Reset() {
+	*x = SnapshotResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotResponse) ProtoMessage() {}
+
+func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotResponse.ProtoReflect.Descriptor instead.
+func (*SnapshotResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SnapshotResponse) GetStore() []byte {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+type ReleaseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Actor         string                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseRequest) Reset() {
+	*x = ReleaseRequest{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseRequest) ProtoMessage() {}
+
+func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
+func (*ReleaseRequest) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ReleaseRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+type ReleaseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Removed       []string               `protobuf:"bytes,1,rep,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseResponse) Reset() {
+	*x = ReleaseResponse{}
+	mi := &file_hpc_v1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseResponse) ProtoMessage() {}
+
+func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
+func (*ReleaseResponse) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ReleaseResponse) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
 var File_hpc_v1_admin_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/admin.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\"\xf9\x01\n" +
+	"\x12hpc/v1/admin.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\"\xe2\x02\n" +
 	"\x10ConfigureRequest\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x12\x1f\n" +
 	"\vhead_prefix\x18\x02 \x01(\tR\n" +
@@ -1371,7 +2151,12 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x05actor\x18\x05 \x01(\tR\x05actor\x123\n" +
 	"\vvault_login\x18\x06 \x01(\v2\x12.hpc.v1.VaultLoginR\n" +
 	"vaultLogin\x12\x19\n" +
-	"\bssh_port\x18\a \x01(\rR\asshPort\"\xab\x01\n" +
+	"\bssh_port\x18\a \x01(\rR\asshPort\x12\x18\n" +
+	"\avacated\x18\b \x01(\bR\avacated\x12\x17\n" +
+	"\adry_run\x18\t \x01(\bR\x06dryRun\x12\x1a\n" +
+	"\brestored\x18\n" +
+	" \x01(\bR\brestored\x12\x18\n" +
+	"\aleaving\x18\v \x03(\tR\aleaving\"\xab\x01\n" +
 	"\n" +
 	"VaultLogin\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x17\n" +
@@ -1398,17 +2183,19 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x125\n" +
 	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"+\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\tR\x05token\"\x14\n" +
-	"\x12WatchStatusRequest\"=\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"9\n" +
+	"\x12WatchStatusRequest\x12#\n" +
+	"\rtroubled_only\x18\x01 \x01(\bR\ftroubledOnly\"=\n" +
 	"\x13WatchStatusResponse\x12&\n" +
-	"\x06status\x18\x01 \x01(\v2\x0e.hpc.v1.StatusR\x06status\"\xad\x01\n" +
+	"\x06status\x18\x01 \x01(\v2\x0e.hpc.v1.StatusR\x06status\"\xd0\x01\n" +
 	"\x06Status\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12(\n" +
 	"\amembers\x18\x03 \x03(\v2\x0e.hpc.v1.MemberR\amembers\x12\x1d\n" +
 	"\n" +
 	"first_user\x18\x04 \x01(\tR\tfirstUser\x12$\n" +
-	"\x04home\x18\x05 \x01(\x0e2\x10.hpc.v1.HomeKindR\x04home\"\x9d\x02\n" +
+	"\x04home\x18\x05 \x01(\x0e2\x10.hpc.v1.HomeKindR\x04home\x12!\n" +
+	"\fkeys_version\x18\x06 \x01(\rR\vkeysVersion\"\xb9\x02\n" +
 	"\x06Member\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12)\n" +
@@ -1418,7 +2205,8 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\bdeclared\x18\x06 \x01(\v2\r.hpc.v1.ShapeR\bdeclared\x12)\n" +
 	"\bmeasured\x18\a \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x12 \n" +
 	"\fssh_host_key\x18\b \x01(\tR\n" +
-	"sshHostKey\"w\n" +
+	"sshHostKey\x12\x1a\n" +
+	"\boutdated\x18\t \x01(\bR\boutdated\"w\n" +
 	"\vCredentials\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12#\n" +
 	"\rpassword_hash\x18\x02 \x01(\tR\fpasswordHash\x12'\n" +
@@ -1443,7 +2231,44 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\vAuditRecord\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
-	"\x05event\x18\x03 \x01(\tR\x05event*\xae\x01\n" +
+	"\x05event\x18\x03 \x01(\tR\x05event\"\x10\n" +
+	"\x0eGetFileRequest\"\x9c\x01\n" +
+	"\x0fGetFileResponse\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\fR\x04file\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x10\n" +
+	"\x03pin\x18\x03 \x01(\fR\x03pin\x12\x1f\n" +
+	"\vhead_prefix\x18\x04 \x01(\tR\n" +
+	"headPrefix\x12&\n" +
+	"\x06orders\x18\x05 \x01(\v2\x0e.hpc.v1.OrdersR\x06orders\"\x97\x01\n" +
+	"\x11ChangeKeysRequest\x12#\n" +
+	"\x04step\x18\x01 \x01(\x0e2\x0f.hpc.v1.KeyStepR\x04step\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\x12-\n" +
+	"\x04lead\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04lead\x12\x14\n" +
+	"\x05actor\x18\x04 \x01(\tR\x05actor\"\x14\n" +
+	"\x12ChangeKeysResponse\"@\n" +
+	"\x12RemoveNodesRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\"\x15\n" +
+	"\x13RemoveNodesResponse\"\xca\x01\n" +
+	"\x06Orders\x12)\n" +
+	"\aupgrade\x18\x01 \x01(\v2\x0f.hpc.v1.UpgradeR\aupgrade\x12!\n" +
+	"\fupgrade_only\x18\x02 \x01(\tR\vupgradeOnly\x12!\n" +
+	"\fupgrade_head\x18\x03 \x01(\bR\vupgradeHead\x12#\n" +
+	"\rsystem_update\x18\x04 \x01(\tR\fsystemUpdate\x12*\n" +
+	"\x11system_update_for\x18\x05 \x03(\tR\x0fsystemUpdateFor\"b\n" +
+	"\fOrderRequest\x12&\n" +
+	"\x06orders\x18\x01 \x01(\v2\x0e.hpc.v1.OrdersR\x06orders\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
+	"\x05event\x18\x03 \x01(\tR\x05event\"\x0f\n" +
+	"\rOrderResponse\"'\n" +
+	"\x0fSnapshotRequest\x12\x14\n" +
+	"\x05actor\x18\x01 \x01(\tR\x05actor\"(\n" +
+	"\x10SnapshotResponse\x12\x14\n" +
+	"\x05store\x18\x01 \x01(\fR\x05store\"&\n" +
+	"\x0eReleaseRequest\x12\x14\n" +
+	"\x05actor\x18\x01 \x01(\tR\x05actor\"+\n" +
+	"\x0fReleaseResponse\x12\x18\n" +
+	"\aremoved\x18\x01 \x03(\tR\aremoved*\xae\x01\n" +
 	"\vMemberState\x12\x1c\n" +
 	"\x18MEMBER_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14MEMBER_STATE_WAITING\x10\x01\x12\x1c\n" +
@@ -1454,7 +2279,14 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x0eCredentialKind\x12\x1f\n" +
 	"\x1bCREDENTIAL_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18CREDENTIAL_KIND_PASSWORD\x10\x01\x12\x1b\n" +
-	"\x17CREDENTIAL_KIND_SSH_KEY\x10\x022\xff\x03\n" +
+	"\x17CREDENTIAL_KIND_SSH_KEY\x10\x02*\xac\x01\n" +
+	"\aKeyStep\x12\x18\n" +
+	"\x14KEY_STEP_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14KEY_STEP_STAGE_MUNGE\x10\x01\x12\x19\n" +
+	"\x15KEY_STEP_SWITCH_MUNGE\x10\x02\x12\x17\n" +
+	"\x13KEY_STEP_UNDO_MUNGE\x10\x03\x12\x19\n" +
+	"\x15KEY_STEP_FINISH_MUNGE\x10\x04\x12\x1e\n" +
+	"\x1aKEY_STEP_REPLACE_AUTHORITY\x10\x052\xf9\x06\n" +
 	"\fAdminService\x12@\n" +
 	"\tConfigure\x12\x18.hpc.v1.ConfigureRequest\x1a\x19.hpc.v1.ConfigureResponse\x12F\n" +
 	"\vCreateToken\x12\x1a.hpc.v1.CreateTokenRequest\x1a\x1b.hpc.v1.CreateTokenResponse\x12H\n" +
@@ -1462,7 +2294,14 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x0eGetCredentials\x12\x1d.hpc.v1.GetCredentialsRequest\x1a\x1e.hpc.v1.GetCredentialsResponse\x12O\n" +
 	"\x0eSetCredentials\x12\x1d.hpc.v1.SetCredentialsRequest\x1a\x1e.hpc.v1.SetCredentialsResponse\x127\n" +
 	"\x06Rotate\x12\x15.hpc.v1.RotateRequest\x1a\x16.hpc.v1.RotateResponse\x12@\n" +
-	"\tReadAudit\x12\x18.hpc.v1.ReadAuditRequest\x1a\x19.hpc.v1.ReadAuditResponseB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
+	"\tReadAudit\x12\x18.hpc.v1.ReadAuditRequest\x1a\x19.hpc.v1.ReadAuditResponse\x12:\n" +
+	"\aGetFile\x12\x16.hpc.v1.GetFileRequest\x1a\x17.hpc.v1.GetFileResponse\x12C\n" +
+	"\n" +
+	"ChangeKeys\x12\x19.hpc.v1.ChangeKeysRequest\x1a\x1a.hpc.v1.ChangeKeysResponse\x12F\n" +
+	"\vRemoveNodes\x12\x1a.hpc.v1.RemoveNodesRequest\x1a\x1b.hpc.v1.RemoveNodesResponse\x124\n" +
+	"\x05Order\x12\x14.hpc.v1.OrderRequest\x1a\x15.hpc.v1.OrderResponse\x12=\n" +
+	"\bSnapshot\x12\x17.hpc.v1.SnapshotRequest\x1a\x18.hpc.v1.SnapshotResponse\x12:\n" +
+	"\aRelease\x12\x16.hpc.v1.ReleaseRequest\x1a\x17.hpc.v1.ReleaseResponseB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
 
 var (
 	file_hpc_v1_admin_proto_rawDescOnce sync.Once
@@ -1476,80 +2315,112 @@ func file_hpc_v1_admin_proto_rawDescGZIP() []byte {
 	return file_hpc_v1_admin_proto_rawDescData
 }
 
-var file_hpc_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hpc_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_hpc_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_hpc_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_hpc_v1_admin_proto_goTypes = []any{
 	(MemberState)(0),               // 0: hpc.v1.MemberState
 	(CredentialKind)(0),            // 1: hpc.v1.CredentialKind
-	(*ConfigureRequest)(nil),       // 2: hpc.v1.ConfigureRequest
-	(*VaultLogin)(nil),             // 3: hpc.v1.VaultLogin
-	(*Seed)(nil),                   // 4: hpc.v1.Seed
-	(*Slot)(nil),                   // 5: hpc.v1.Slot
-	(*ConfigureResponse)(nil),      // 6: hpc.v1.ConfigureResponse
-	(*CreateTokenRequest)(nil),     // 7: hpc.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),    // 8: hpc.v1.CreateTokenResponse
-	(*WatchStatusRequest)(nil),     // 9: hpc.v1.WatchStatusRequest
-	(*WatchStatusResponse)(nil),    // 10: hpc.v1.WatchStatusResponse
-	(*Status)(nil),                 // 11: hpc.v1.Status
-	(*Member)(nil),                 // 12: hpc.v1.Member
-	(*Credentials)(nil),            // 13: hpc.v1.Credentials
-	(*GetCredentialsRequest)(nil),  // 14: hpc.v1.GetCredentialsRequest
-	(*GetCredentialsResponse)(nil), // 15: hpc.v1.GetCredentialsResponse
-	(*SetCredentialsRequest)(nil),  // 16: hpc.v1.SetCredentialsRequest
-	(*SetCredentialsResponse)(nil), // 17: hpc.v1.SetCredentialsResponse
-	(*RotateRequest)(nil),          // 18: hpc.v1.RotateRequest
-	(*RotateResponse)(nil),         // 19: hpc.v1.RotateResponse
-	(*ReadAuditRequest)(nil),       // 20: hpc.v1.ReadAuditRequest
-	(*ReadAuditResponse)(nil),      // 21: hpc.v1.ReadAuditResponse
-	(*AuditRecord)(nil),            // 22: hpc.v1.AuditRecord
-	(*User)(nil),                   // 23: hpc.v1.User
-	(*Host)(nil),                   // 24: hpc.v1.Host
-	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
-	(HomeKind)(0),                  // 26: hpc.v1.HomeKind
-	(*Step)(nil),                   // 27: hpc.v1.Step
-	(*Shape)(nil),                  // 28: hpc.v1.Shape
-	(*timestamppb.Timestamp)(nil),  // 29: google.protobuf.Timestamp
+	(KeyStep)(0),                   // 2: hpc.v1.KeyStep
+	(*ConfigureRequest)(nil),       // 3: hpc.v1.ConfigureRequest
+	(*VaultLogin)(nil),             // 4: hpc.v1.VaultLogin
+	(*Seed)(nil),                   // 5: hpc.v1.Seed
+	(*Slot)(nil),                   // 6: hpc.v1.Slot
+	(*ConfigureResponse)(nil),      // 7: hpc.v1.ConfigureResponse
+	(*CreateTokenRequest)(nil),     // 8: hpc.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),    // 9: hpc.v1.CreateTokenResponse
+	(*WatchStatusRequest)(nil),     // 10: hpc.v1.WatchStatusRequest
+	(*WatchStatusResponse)(nil),    // 11: hpc.v1.WatchStatusResponse
+	(*Status)(nil),                 // 12: hpc.v1.Status
+	(*Member)(nil),                 // 13: hpc.v1.Member
+	(*Credentials)(nil),            // 14: hpc.v1.Credentials
+	(*GetCredentialsRequest)(nil),  // 15: hpc.v1.GetCredentialsRequest
+	(*GetCredentialsResponse)(nil), // 16: hpc.v1.GetCredentialsResponse
+	(*SetCredentialsRequest)(nil),  // 17: hpc.v1.SetCredentialsRequest
+	(*SetCredentialsResponse)(nil), // 18: hpc.v1.SetCredentialsResponse
+	(*RotateRequest)(nil),          // 19: hpc.v1.RotateRequest
+	(*RotateResponse)(nil),         // 20: hpc.v1.RotateResponse
+	(*ReadAuditRequest)(nil),       // 21: hpc.v1.ReadAuditRequest
+	(*ReadAuditResponse)(nil),      // 22: hpc.v1.ReadAuditResponse
+	(*AuditRecord)(nil),            // 23: hpc.v1.AuditRecord
+	(*GetFileRequest)(nil),         // 24: hpc.v1.GetFileRequest
+	(*GetFileResponse)(nil),        // 25: hpc.v1.GetFileResponse
+	(*ChangeKeysRequest)(nil),      // 26: hpc.v1.ChangeKeysRequest
+	(*ChangeKeysResponse)(nil),     // 27: hpc.v1.ChangeKeysResponse
+	(*RemoveNodesRequest)(nil),     // 28: hpc.v1.RemoveNodesRequest
+	(*RemoveNodesResponse)(nil),    // 29: hpc.v1.RemoveNodesResponse
+	(*Orders)(nil),                 // 30: hpc.v1.Orders
+	(*OrderRequest)(nil),           // 31: hpc.v1.OrderRequest
+	(*OrderResponse)(nil),          // 32: hpc.v1.OrderResponse
+	(*SnapshotRequest)(nil),        // 33: hpc.v1.SnapshotRequest
+	(*SnapshotResponse)(nil),       // 34: hpc.v1.SnapshotResponse
+	(*ReleaseRequest)(nil),         // 35: hpc.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),        // 36: hpc.v1.ReleaseResponse
+	(*User)(nil),                   // 37: hpc.v1.User
+	(*Host)(nil),                   // 38: hpc.v1.Host
+	(*durationpb.Duration)(nil),    // 39: google.protobuf.Duration
+	(HomeKind)(0),                  // 40: hpc.v1.HomeKind
+	(*Step)(nil),                   // 41: hpc.v1.Step
+	(*Shape)(nil),                  // 42: hpc.v1.Shape
+	(*timestamppb.Timestamp)(nil),  // 43: google.protobuf.Timestamp
+	(*Upgrade)(nil),                // 44: hpc.v1.Upgrade
 }
 var file_hpc_v1_admin_proto_depIdxs = []int32{
-	23, // 0: hpc.v1.ConfigureRequest.accounts:type_name -> hpc.v1.User
-	4,  // 1: hpc.v1.ConfigureRequest.seed:type_name -> hpc.v1.Seed
-	3,  // 2: hpc.v1.ConfigureRequest.vault_login:type_name -> hpc.v1.VaultLogin
-	5,  // 3: hpc.v1.Seed.slots:type_name -> hpc.v1.Slot
-	24, // 4: hpc.v1.Slot.host:type_name -> hpc.v1.Host
-	25, // 5: hpc.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	11, // 6: hpc.v1.WatchStatusResponse.status:type_name -> hpc.v1.Status
-	12, // 7: hpc.v1.Status.members:type_name -> hpc.v1.Member
-	26, // 8: hpc.v1.Status.home:type_name -> hpc.v1.HomeKind
-	24, // 9: hpc.v1.Member.host:type_name -> hpc.v1.Host
+	37, // 0: hpc.v1.ConfigureRequest.accounts:type_name -> hpc.v1.User
+	5,  // 1: hpc.v1.ConfigureRequest.seed:type_name -> hpc.v1.Seed
+	4,  // 2: hpc.v1.ConfigureRequest.vault_login:type_name -> hpc.v1.VaultLogin
+	6,  // 3: hpc.v1.Seed.slots:type_name -> hpc.v1.Slot
+	38, // 4: hpc.v1.Slot.host:type_name -> hpc.v1.Host
+	39, // 5: hpc.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	12, // 6: hpc.v1.WatchStatusResponse.status:type_name -> hpc.v1.Status
+	13, // 7: hpc.v1.Status.members:type_name -> hpc.v1.Member
+	40, // 8: hpc.v1.Status.home:type_name -> hpc.v1.HomeKind
+	38, // 9: hpc.v1.Member.host:type_name -> hpc.v1.Host
 	0,  // 10: hpc.v1.Member.state:type_name -> hpc.v1.MemberState
-	27, // 11: hpc.v1.Member.steps:type_name -> hpc.v1.Step
-	28, // 12: hpc.v1.Member.declared:type_name -> hpc.v1.Shape
-	28, // 13: hpc.v1.Member.measured:type_name -> hpc.v1.Shape
+	41, // 11: hpc.v1.Member.steps:type_name -> hpc.v1.Step
+	42, // 12: hpc.v1.Member.declared:type_name -> hpc.v1.Shape
+	42, // 13: hpc.v1.Member.measured:type_name -> hpc.v1.Shape
 	1,  // 14: hpc.v1.GetCredentialsRequest.kind:type_name -> hpc.v1.CredentialKind
-	13, // 15: hpc.v1.GetCredentialsResponse.credentials:type_name -> hpc.v1.Credentials
-	13, // 16: hpc.v1.SetCredentialsRequest.credentials:type_name -> hpc.v1.Credentials
+	14, // 15: hpc.v1.GetCredentialsResponse.credentials:type_name -> hpc.v1.Credentials
+	14, // 16: hpc.v1.SetCredentialsRequest.credentials:type_name -> hpc.v1.Credentials
 	1,  // 17: hpc.v1.RotateRequest.kind:type_name -> hpc.v1.CredentialKind
-	22, // 18: hpc.v1.ReadAuditResponse.records:type_name -> hpc.v1.AuditRecord
-	29, // 19: hpc.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
-	2,  // 20: hpc.v1.AdminService.Configure:input_type -> hpc.v1.ConfigureRequest
-	7,  // 21: hpc.v1.AdminService.CreateToken:input_type -> hpc.v1.CreateTokenRequest
-	9,  // 22: hpc.v1.AdminService.WatchStatus:input_type -> hpc.v1.WatchStatusRequest
-	14, // 23: hpc.v1.AdminService.GetCredentials:input_type -> hpc.v1.GetCredentialsRequest
-	16, // 24: hpc.v1.AdminService.SetCredentials:input_type -> hpc.v1.SetCredentialsRequest
-	18, // 25: hpc.v1.AdminService.Rotate:input_type -> hpc.v1.RotateRequest
-	20, // 26: hpc.v1.AdminService.ReadAudit:input_type -> hpc.v1.ReadAuditRequest
-	6,  // 27: hpc.v1.AdminService.Configure:output_type -> hpc.v1.ConfigureResponse
-	8,  // 28: hpc.v1.AdminService.CreateToken:output_type -> hpc.v1.CreateTokenResponse
-	10, // 29: hpc.v1.AdminService.WatchStatus:output_type -> hpc.v1.WatchStatusResponse
-	15, // 30: hpc.v1.AdminService.GetCredentials:output_type -> hpc.v1.GetCredentialsResponse
-	17, // 31: hpc.v1.AdminService.SetCredentials:output_type -> hpc.v1.SetCredentialsResponse
-	19, // 32: hpc.v1.AdminService.Rotate:output_type -> hpc.v1.RotateResponse
-	21, // 33: hpc.v1.AdminService.ReadAudit:output_type -> hpc.v1.ReadAuditResponse
-	27, // [27:34] is the sub-list for method output_type
-	20, // [20:27] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	23, // 18: hpc.v1.ReadAuditResponse.records:type_name -> hpc.v1.AuditRecord
+	43, // 19: hpc.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
+	30, // 20: hpc.v1.GetFileResponse.orders:type_name -> hpc.v1.Orders
+	2,  // 21: hpc.v1.ChangeKeysRequest.step:type_name -> hpc.v1.KeyStep
+	39, // 22: hpc.v1.ChangeKeysRequest.lead:type_name -> google.protobuf.Duration
+	44, // 23: hpc.v1.Orders.upgrade:type_name -> hpc.v1.Upgrade
+	30, // 24: hpc.v1.OrderRequest.orders:type_name -> hpc.v1.Orders
+	3,  // 25: hpc.v1.AdminService.Configure:input_type -> hpc.v1.ConfigureRequest
+	8,  // 26: hpc.v1.AdminService.CreateToken:input_type -> hpc.v1.CreateTokenRequest
+	10, // 27: hpc.v1.AdminService.WatchStatus:input_type -> hpc.v1.WatchStatusRequest
+	15, // 28: hpc.v1.AdminService.GetCredentials:input_type -> hpc.v1.GetCredentialsRequest
+	17, // 29: hpc.v1.AdminService.SetCredentials:input_type -> hpc.v1.SetCredentialsRequest
+	19, // 30: hpc.v1.AdminService.Rotate:input_type -> hpc.v1.RotateRequest
+	21, // 31: hpc.v1.AdminService.ReadAudit:input_type -> hpc.v1.ReadAuditRequest
+	24, // 32: hpc.v1.AdminService.GetFile:input_type -> hpc.v1.GetFileRequest
+	26, // 33: hpc.v1.AdminService.ChangeKeys:input_type -> hpc.v1.ChangeKeysRequest
+	28, // 34: hpc.v1.AdminService.RemoveNodes:input_type -> hpc.v1.RemoveNodesRequest
+	31, // 35: hpc.v1.AdminService.Order:input_type -> hpc.v1.OrderRequest
+	33, // 36: hpc.v1.AdminService.Snapshot:input_type -> hpc.v1.SnapshotRequest
+	35, // 37: hpc.v1.AdminService.Release:input_type -> hpc.v1.ReleaseRequest
+	7,  // 38: hpc.v1.AdminService.Configure:output_type -> hpc.v1.ConfigureResponse
+	9,  // 39: hpc.v1.AdminService.CreateToken:output_type -> hpc.v1.CreateTokenResponse
+	11, // 40: hpc.v1.AdminService.WatchStatus:output_type -> hpc.v1.WatchStatusResponse
+	16, // 41: hpc.v1.AdminService.GetCredentials:output_type -> hpc.v1.GetCredentialsResponse
+	18, // 42: hpc.v1.AdminService.SetCredentials:output_type -> hpc.v1.SetCredentialsResponse
+	20, // 43: hpc.v1.AdminService.Rotate:output_type -> hpc.v1.RotateResponse
+	22, // 44: hpc.v1.AdminService.ReadAudit:output_type -> hpc.v1.ReadAuditResponse
+	25, // 45: hpc.v1.AdminService.GetFile:output_type -> hpc.v1.GetFileResponse
+	27, // 46: hpc.v1.AdminService.ChangeKeys:output_type -> hpc.v1.ChangeKeysResponse
+	29, // 47: hpc.v1.AdminService.RemoveNodes:output_type -> hpc.v1.RemoveNodesResponse
+	32, // 48: hpc.v1.AdminService.Order:output_type -> hpc.v1.OrderResponse
+	34, // 49: hpc.v1.AdminService.Snapshot:output_type -> hpc.v1.SnapshotResponse
+	36, // 50: hpc.v1.AdminService.Release:output_type -> hpc.v1.ReleaseResponse
+	38, // [38:51] is the sub-list for method output_type
+	25, // [25:38] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_admin_proto_init() }
@@ -1563,8 +2434,8 @@ func file_hpc_v1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hpc_v1_admin_proto_rawDesc), len(file_hpc_v1_admin_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   21,
+			NumEnums:      3,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

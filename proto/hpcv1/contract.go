@@ -12,6 +12,12 @@ const (
 	LoginsStep = "logins"
 )
 
+// UpgradeStep has a remark if the machine has gone back to its earlier binary.
+const UpgradeStep = "upgrade"
+
+// HeadBinaries holds builds of hpcagent, each named by its SHA-256, for the head daemon to serve.
+const HeadBinaries = HeadState + "/binaries"
+
 // HeadState is the head daemon's folder, which is on the data disk if there is one.
 const HeadState = "/var/lib/hpcagent/head"
 

@@ -9,6 +9,7 @@ package hpcv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -20,6 +21,58 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+type Chore int32
+
+const (
+	Chore_CHORE_UNSPECIFIED  Chore = 0
+	Chore_CHORE_ROTATE_MUNGE Chore = 1
+	Chore_CHORE_ROTATE_CERTS Chore = 2
+	Chore_CHORE_BACKUP       Chore = 3
+)
+
+// Enum value maps for Chore.
+var (
+	Chore_name = map[int32]string{
+		0: "CHORE_UNSPECIFIED",
+		1: "CHORE_ROTATE_MUNGE",
+		2: "CHORE_ROTATE_CERTS",
+		3: "CHORE_BACKUP",
+	}
+	Chore_value = map[string]int32{
+		"CHORE_UNSPECIFIED":  0,
+		"CHORE_ROTATE_MUNGE": 1,
+		"CHORE_ROTATE_CERTS": 2,
+		"CHORE_BACKUP":       3,
+	}
+)
+
+func (x Chore) Enum() *Chore {
+	p := new(Chore)
+	*p = x
+	return p
+}
+
+func (x Chore) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Chore) Descriptor() protoreflect.EnumDescriptor {
+	return file_hpc_v1_facts_proto_enumTypes[0].Descriptor()
+}
+
+func (Chore) Type() protoreflect.EnumType {
+	return &file_hpc_v1_facts_proto_enumTypes[0]
+}
+
+func (x Chore) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Chore.Descriptor instead.
+func (Chore) EnumDescriptor() ([]byte, []int) {
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{0}
+}
 
 type HomeKind int32
 
@@ -58,11 +111,11 @@ func (x HomeKind) String() string {
 }
 
 func (HomeKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_hpc_v1_facts_proto_enumTypes[0].Descriptor()
+	return file_hpc_v1_facts_proto_enumTypes[1].Descriptor()
 }
 
 func (HomeKind) Type() protoreflect.EnumType {
-	return &file_hpc_v1_facts_proto_enumTypes[0]
+	return &file_hpc_v1_facts_proto_enumTypes[1]
 }
 
 func (x HomeKind) Number() protoreflect.EnumNumber {
@@ -71,7 +124,7 @@ func (x HomeKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HomeKind.Descriptor instead.
 func (HomeKind) EnumDescriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{0}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{1}
 }
 
 type StepState int32
@@ -116,11 +169,11 @@ func (x StepState) String() string {
 }
 
 func (StepState) Descriptor() protoreflect.EnumDescriptor {
-	return file_hpc_v1_facts_proto_enumTypes[1].Descriptor()
+	return file_hpc_v1_facts_proto_enumTypes[2].Descriptor()
 }
 
 func (StepState) Type() protoreflect.EnumType {
-	return &file_hpc_v1_facts_proto_enumTypes[1]
+	return &file_hpc_v1_facts_proto_enumTypes[2]
 }
 
 func (x StepState) Number() protoreflect.EnumNumber {
@@ -129,7 +182,7 @@ func (x StepState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use StepState.Descriptor instead.
 func (StepState) EnumDescriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{1}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{2}
 }
 
 type Reason int32
@@ -152,6 +205,7 @@ const (
 	Reason_REASON_UNSAFE_CHANGE        Reason = 14
 	Reason_REASON_NOT_CONFIGURED       Reason = 15
 	Reason_REASON_OUTDATED_CREDENTIALS Reason = 16
+	Reason_REASON_OUTDATED_KEYS        Reason = 17
 )
 
 // Enum value maps for Reason.
@@ -174,6 +228,7 @@ var (
 		14: "REASON_UNSAFE_CHANGE",
 		15: "REASON_NOT_CONFIGURED",
 		16: "REASON_OUTDATED_CREDENTIALS",
+		17: "REASON_OUTDATED_KEYS",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":          0,
@@ -193,6 +248,7 @@ var (
 		"REASON_UNSAFE_CHANGE":        14,
 		"REASON_NOT_CONFIGURED":       15,
 		"REASON_OUTDATED_CREDENTIALS": 16,
+		"REASON_OUTDATED_KEYS":        17,
 	}
 )
 
@@ -207,11 +263,11 @@ func (x Reason) String() string {
 }
 
 func (Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_hpc_v1_facts_proto_enumTypes[2].Descriptor()
+	return file_hpc_v1_facts_proto_enumTypes[3].Descriptor()
 }
 
 func (Reason) Type() protoreflect.EnumType {
-	return &file_hpc_v1_facts_proto_enumTypes[2]
+	return &file_hpc_v1_facts_proto_enumTypes[3]
 }
 
 func (x Reason) Number() protoreflect.EnumNumber {
@@ -220,7 +276,7 @@ func (x Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reason.Descriptor instead.
 func (Reason) EnumDescriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{2}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{3}
 }
 
 // Desired is all that the head wants of one machine. The agent renders files from it.
@@ -249,7 +305,22 @@ type Desired struct {
 	// These two are for the head only. The hash is the first user's.
 	PasswordHash string `protobuf:"bytes,14,opt,name=password_hash,json=passwordHash,proto3" json:"password_hash,omitempty"`
 	// The block device for the homes and the head's state, or empty for the root disk.
-	DataDisk      string `protobuf:"bytes,15,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
+	DataDisk string `protobuf:"bytes,15,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
+	// While the munge key is rotated: the next one and, once all have it, when it takes over by the head's clock.
+	NextMungeKey []byte                 `protobuf:"bytes,16,opt,name=next_munge_key,json=nextMungeKey,proto3" json:"next_munge_key,omitempty"`
+	MungeSwitch  *timestamppb.Timestamp `protobuf:"bytes,17,opt,name=munge_switch,json=mungeSwitch,proto3" json:"munge_switch,omitempty"`
+	// The admin's own lines of slurm.conf. As with pools, nodes get those that the controller already runs with.
+	SlurmSettings []string `protobuf:"bytes,18,rep,name=slurm_settings,json=slurmSettings,proto3" json:"slurm_settings,omitempty"`
+	// Counts the removals of nodes, after each of which the list of joined hosts starts again.
+	Epoch uint32 `protobuf:"varint,19,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Marks of the keys of removed nodes. Nodes keep them for a head that is restored from an older backup.
+	Removed []uint64 `protobuf:"fixed64,20,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	// Unset if there is none for this machine.
+	Upgrade *Upgrade `protobuf:"bytes,21,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
+	// Names an update of this machine's packages, or is empty. Each is carried out once.
+	SystemUpdate string `protobuf:"bytes,22,opt,name=system_update,json=systemUpdate,proto3" json:"system_update,omitempty"`
+	// For the head only.
+	Schedules     []*Schedule `protobuf:"bytes,23,rep,name=schedules,proto3" json:"schedules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -389,6 +460,170 @@ func (x *Desired) GetDataDisk() string {
 	return ""
 }
 
+func (x *Desired) GetNextMungeKey() []byte {
+	if x != nil {
+		return x.NextMungeKey
+	}
+	return nil
+}
+
+func (x *Desired) GetMungeSwitch() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MungeSwitch
+	}
+	return nil
+}
+
+func (x *Desired) GetSlurmSettings() []string {
+	if x != nil {
+		return x.SlurmSettings
+	}
+	return nil
+}
+
+func (x *Desired) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Desired) GetRemoved() []uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *Desired) GetUpgrade() *Upgrade {
+	if x != nil {
+		return x.Upgrade
+	}
+	return nil
+}
+
+func (x *Desired) GetSystemUpdate() string {
+	if x != nil {
+		return x.SystemUpdate
+	}
+	return ""
+}
+
+func (x *Desired) GetSchedules() []*Schedule {
+	if x != nil {
+		return x.Schedules
+	}
+	return nil
+}
+
+// Upgrade is carried out once. The head serves the binaries.
+type Upgrade struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// SHA-256 by architecture.
+	Binaries      map[string]string `protobuf:"bytes,2,rep,name=binaries,proto3" json:"binaries,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upgrade) Reset() {
+	*x = Upgrade{}
+	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upgrade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upgrade) ProtoMessage() {}
+
+func (x *Upgrade) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
+func (*Upgrade) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Upgrade) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Upgrade) GetBinaries() map[string]string {
+	if x != nil {
+		return x.Binaries
+	}
+	return nil
+}
+
+// Schedule has the head run one of its own commands.
+type Schedule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Chore Chore                  `protobuf:"varint,1,opt,name=chore,proto3,enum=hpc.v1.Chore" json:"chore,omitempty"`
+	// A word of systemd's, such as weekly.
+	When          string `protobuf:"bytes,2,opt,name=when,proto3" json:"when,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schedule) Reset() {
+	*x = Schedule{}
+	mi := &file_hpc_v1_facts_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schedule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schedule) ProtoMessage() {}
+
+func (x *Schedule) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_facts_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
+func (*Schedule) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Schedule) GetChore() Chore {
+	if x != nil {
+		return x.Chore
+	}
+	return Chore_CHORE_UNSPECIFIED
+}
+
+func (x *Schedule) GetWhen() string {
+	if x != nil {
+		return x.When
+	}
+	return ""
+}
+
 // Host is a name and its address in the cluster's network.
 type Host struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -400,7 +635,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	mi := &file_hpc_v1_facts_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +647,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	mi := &file_hpc_v1_facts_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +660,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{1}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Host) GetName() string {
@@ -453,7 +688,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[2]
+	mi := &file_hpc_v1_facts_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +700,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[2]
+	mi := &file_hpc_v1_facts_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +713,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{2}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *User) GetName() string {
@@ -507,7 +742,7 @@ type Home struct {
 
 func (x *Home) Reset() {
 	*x = Home{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[3]
+	mi := &file_hpc_v1_facts_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +754,7 @@ func (x *Home) String() string {
 func (*Home) ProtoMessage() {}
 
 func (x *Home) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[3]
+	mi := &file_hpc_v1_facts_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +767,7 @@ func (x *Home) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Home.ProtoReflect.Descriptor instead.
 func (*Home) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{3}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Home) GetKind() HomeKind {
@@ -571,7 +806,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[4]
+	mi := &file_hpc_v1_facts_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +818,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[4]
+	mi := &file_hpc_v1_facts_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +831,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{4}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Pool) GetName() string {
@@ -639,7 +874,7 @@ type AddressRun struct {
 
 func (x *AddressRun) Reset() {
 	*x = AddressRun{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[5]
+	mi := &file_hpc_v1_facts_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +886,7 @@ func (x *AddressRun) String() string {
 func (*AddressRun) ProtoMessage() {}
 
 func (x *AddressRun) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[5]
+	mi := &file_hpc_v1_facts_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +899,7 @@ func (x *AddressRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddressRun.ProtoReflect.Descriptor instead.
 func (*AddressRun) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{5}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AddressRun) GetFirstIndex() uint32 {
@@ -703,7 +938,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[6]
+	mi := &file_hpc_v1_facts_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +950,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[6]
+	mi := &file_hpc_v1_facts_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +963,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{6}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Shape) GetCpus() uint32 {
@@ -778,7 +1013,7 @@ type SlurmInstall struct {
 
 func (x *SlurmInstall) Reset() {
 	*x = SlurmInstall{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[7]
+	mi := &file_hpc_v1_facts_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +1025,7 @@ func (x *SlurmInstall) String() string {
 func (*SlurmInstall) ProtoMessage() {}
 
 func (x *SlurmInstall) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[7]
+	mi := &file_hpc_v1_facts_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1038,7 @@ func (x *SlurmInstall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlurmInstall.ProtoReflect.Descriptor instead.
 func (*SlurmInstall) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{7}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SlurmInstall) GetRelease() string {
@@ -826,14 +1061,15 @@ type Controller struct {
 	Slurm *SlurmInstall          `protobuf:"bytes,1,opt,name=slurm,proto3" json:"slurm,omitempty"`
 	Pools []*Pool                `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
 	// Slurm and NFS know this many nodes, counted in the order of joining.
-	Admitted      uint32 `protobuf:"varint,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Admitted      uint32   `protobuf:"varint,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Settings      []string `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Controller) Reset() {
 	*x = Controller{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[8]
+	mi := &file_hpc_v1_facts_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1081,7 @@ func (x *Controller) String() string {
 func (*Controller) ProtoMessage() {}
 
 func (x *Controller) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[8]
+	mi := &file_hpc_v1_facts_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1094,7 @@ func (x *Controller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Controller.ProtoReflect.Descriptor instead.
 func (*Controller) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{8}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Controller) GetSlurm() *SlurmInstall {
@@ -882,6 +1118,13 @@ func (x *Controller) GetAdmitted() uint32 {
 	return 0
 }
 
+func (x *Controller) GetSettings() []string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
 // Step is the last outcome of one of an agent's steps.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -897,7 +1140,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[9]
+	mi := &file_hpc_v1_facts_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +1152,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[9]
+	mi := &file_hpc_v1_facts_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +1165,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{9}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Step) GetName() string {
@@ -963,7 +1206,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[10]
+	mi := &file_hpc_v1_facts_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1218,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[10]
+	mi := &file_hpc_v1_facts_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1231,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{10}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Refusal) GetReason() Reason {
@@ -1002,7 +1245,7 @@ var File_hpc_v1_facts_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/facts.proto\x12\x06hpc.v1\"\xe6\x03\n" +
+	"\x12hpc/v1/facts.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x06\n" +
 	"\aDesired\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x1f\n" +
@@ -1021,7 +1264,24 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\n" +
 	"admin_keys\x18\r \x03(\tR\tadminKeys\x12#\n" +
 	"\rpassword_hash\x18\x0e \x01(\tR\fpasswordHash\x12\x1b\n" +
-	"\tdata_disk\x18\x0f \x01(\tR\bdataDisk\"4\n" +
+	"\tdata_disk\x18\x0f \x01(\tR\bdataDisk\x12$\n" +
+	"\x0enext_munge_key\x18\x10 \x01(\fR\fnextMungeKey\x12=\n" +
+	"\fmunge_switch\x18\x11 \x01(\v2\x1a.google.protobuf.TimestampR\vmungeSwitch\x12%\n" +
+	"\x0eslurm_settings\x18\x12 \x03(\tR\rslurmSettings\x12\x14\n" +
+	"\x05epoch\x18\x13 \x01(\rR\x05epoch\x12\x18\n" +
+	"\aremoved\x18\x14 \x03(\x06R\aremoved\x12)\n" +
+	"\aupgrade\x18\x15 \x01(\v2\x0f.hpc.v1.UpgradeR\aupgrade\x12#\n" +
+	"\rsystem_update\x18\x16 \x01(\tR\fsystemUpdate\x12.\n" +
+	"\tschedules\x18\x17 \x03(\v2\x10.hpc.v1.ScheduleR\tschedules\"\x91\x01\n" +
+	"\aUpgrade\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
+	"\bbinaries\x18\x02 \x03(\v2\x1d.hpc.v1.Upgrade.BinariesEntryR\bbinaries\x1a;\n" +
+	"\rBinariesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"C\n" +
+	"\bSchedule\x12#\n" +
+	"\x05chore\x18\x01 \x01(\x0e2\r.hpc.v1.ChoreR\x05chore\x12\x12\n" +
+	"\x04when\x18\x02 \x01(\tR\x04when\"4\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"*\n" +
@@ -1052,19 +1312,25 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"memory_mib\x18\x05 \x01(\x04R\tmemoryMib\"A\n" +
 	"\fSlurmInstall\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x17\n" +
-	"\auser_id\x18\x02 \x01(\rR\x06userId\"x\n" +
+	"\auser_id\x18\x02 \x01(\rR\x06userId\"\x94\x01\n" +
 	"\n" +
 	"Controller\x12*\n" +
 	"\x05slurm\x18\x01 \x01(\v2\x14.hpc.v1.SlurmInstallR\x05slurm\x12\"\n" +
 	"\x05pools\x18\x02 \x03(\v2\f.hpc.v1.PoolR\x05pools\x12\x1a\n" +
-	"\badmitted\x18\x03 \x01(\rR\badmitted\"w\n" +
+	"\badmitted\x18\x03 \x01(\rR\badmitted\x12\x1a\n" +
+	"\bsettings\x18\x04 \x03(\tR\bsettings\"w\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x11.hpc.v1.StepStateR\x05state\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
 	"\boutdated\x18\x04 \x01(\bR\boutdated\"1\n" +
 	"\aRefusal\x12&\n" +
-	"\x06reason\x18\x01 \x01(\x0e2\x0e.hpc.v1.ReasonR\x06reason*f\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x0e.hpc.v1.ReasonR\x06reason*`\n" +
+	"\x05Chore\x12\x15\n" +
+	"\x11CHORE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12CHORE_ROTATE_MUNGE\x10\x01\x12\x16\n" +
+	"\x12CHORE_ROTATE_CERTS\x10\x02\x12\x10\n" +
+	"\fCHORE_BACKUP\x10\x03*f\n" +
 	"\bHomeKind\x12\x19\n" +
 	"\x15HOME_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fHOME_KIND_LOCAL\x10\x01\x12\x12\n" +
@@ -1076,7 +1342,7 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x12STEP_STATE_RUNNING\x10\x02\x12\x16\n" +
 	"\x12STEP_STATE_WAITING\x10\x03\x12\x15\n" +
 	"\x11STEP_STATE_FAILED\x10\x04\x12\x13\n" +
-	"\x0fSTEP_STATE_DONE\x10\x05*\xb4\x03\n" +
+	"\x0fSTEP_STATE_DONE\x10\x05*\xce\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REASON_TOKEN_UNKNOWN\x10\x01\x12\x16\n" +
@@ -1095,7 +1361,8 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x14REASON_OUTDATED_FILE\x10\r\x12\x18\n" +
 	"\x14REASON_UNSAFE_CHANGE\x10\x0e\x12\x19\n" +
 	"\x15REASON_NOT_CONFIGURED\x10\x0f\x12\x1f\n" +
-	"\x1bREASON_OUTDATED_CREDENTIALS\x10\x10B\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
+	"\x1bREASON_OUTDATED_CREDENTIALS\x10\x10\x12\x18\n" +
+	"\x14REASON_OUTDATED_KEYS\x10\x11B\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
 
 var (
 	file_hpc_v1_facts_proto_rawDescOnce sync.Once
@@ -1109,43 +1376,53 @@ func file_hpc_v1_facts_proto_rawDescGZIP() []byte {
 	return file_hpc_v1_facts_proto_rawDescData
 }
 
-var file_hpc_v1_facts_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hpc_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_hpc_v1_facts_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_hpc_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_hpc_v1_facts_proto_goTypes = []any{
-	(HomeKind)(0),        // 0: hpc.v1.HomeKind
-	(StepState)(0),       // 1: hpc.v1.StepState
-	(Reason)(0),          // 2: hpc.v1.Reason
-	(*Desired)(nil),      // 3: hpc.v1.Desired
-	(*Host)(nil),         // 4: hpc.v1.Host
-	(*User)(nil),         // 5: hpc.v1.User
-	(*Home)(nil),         // 6: hpc.v1.Home
-	(*Pool)(nil),         // 7: hpc.v1.Pool
-	(*AddressRun)(nil),   // 8: hpc.v1.AddressRun
-	(*Shape)(nil),        // 9: hpc.v1.Shape
-	(*SlurmInstall)(nil), // 10: hpc.v1.SlurmInstall
-	(*Controller)(nil),   // 11: hpc.v1.Controller
-	(*Step)(nil),         // 12: hpc.v1.Step
-	(*Refusal)(nil),      // 13: hpc.v1.Refusal
+	(Chore)(0),                    // 0: hpc.v1.Chore
+	(HomeKind)(0),                 // 1: hpc.v1.HomeKind
+	(StepState)(0),                // 2: hpc.v1.StepState
+	(Reason)(0),                   // 3: hpc.v1.Reason
+	(*Desired)(nil),               // 4: hpc.v1.Desired
+	(*Upgrade)(nil),               // 5: hpc.v1.Upgrade
+	(*Schedule)(nil),              // 6: hpc.v1.Schedule
+	(*Host)(nil),                  // 7: hpc.v1.Host
+	(*User)(nil),                  // 8: hpc.v1.User
+	(*Home)(nil),                  // 9: hpc.v1.Home
+	(*Pool)(nil),                  // 10: hpc.v1.Pool
+	(*AddressRun)(nil),            // 11: hpc.v1.AddressRun
+	(*Shape)(nil),                 // 12: hpc.v1.Shape
+	(*SlurmInstall)(nil),          // 13: hpc.v1.SlurmInstall
+	(*Controller)(nil),            // 14: hpc.v1.Controller
+	(*Step)(nil),                  // 15: hpc.v1.Step
+	(*Refusal)(nil),               // 16: hpc.v1.Refusal
+	nil,                           // 17: hpc.v1.Upgrade.BinariesEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_hpc_v1_facts_proto_depIdxs = []int32{
-	4,  // 0: hpc.v1.Desired.self:type_name -> hpc.v1.Host
-	4,  // 1: hpc.v1.Desired.head:type_name -> hpc.v1.Host
-	5,  // 2: hpc.v1.Desired.users:type_name -> hpc.v1.User
-	6,  // 3: hpc.v1.Desired.home:type_name -> hpc.v1.Home
-	7,  // 4: hpc.v1.Desired.pools:type_name -> hpc.v1.Pool
-	10, // 5: hpc.v1.Desired.slurm:type_name -> hpc.v1.SlurmInstall
-	0,  // 6: hpc.v1.Home.kind:type_name -> hpc.v1.HomeKind
-	9,  // 7: hpc.v1.Pool.shape:type_name -> hpc.v1.Shape
-	8,  // 8: hpc.v1.Pool.addresses:type_name -> hpc.v1.AddressRun
-	10, // 9: hpc.v1.Controller.slurm:type_name -> hpc.v1.SlurmInstall
-	7,  // 10: hpc.v1.Controller.pools:type_name -> hpc.v1.Pool
-	1,  // 11: hpc.v1.Step.state:type_name -> hpc.v1.StepState
-	2,  // 12: hpc.v1.Refusal.reason:type_name -> hpc.v1.Reason
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 0: hpc.v1.Desired.self:type_name -> hpc.v1.Host
+	7,  // 1: hpc.v1.Desired.head:type_name -> hpc.v1.Host
+	8,  // 2: hpc.v1.Desired.users:type_name -> hpc.v1.User
+	9,  // 3: hpc.v1.Desired.home:type_name -> hpc.v1.Home
+	10, // 4: hpc.v1.Desired.pools:type_name -> hpc.v1.Pool
+	13, // 5: hpc.v1.Desired.slurm:type_name -> hpc.v1.SlurmInstall
+	18, // 6: hpc.v1.Desired.munge_switch:type_name -> google.protobuf.Timestamp
+	5,  // 7: hpc.v1.Desired.upgrade:type_name -> hpc.v1.Upgrade
+	6,  // 8: hpc.v1.Desired.schedules:type_name -> hpc.v1.Schedule
+	17, // 9: hpc.v1.Upgrade.binaries:type_name -> hpc.v1.Upgrade.BinariesEntry
+	0,  // 10: hpc.v1.Schedule.chore:type_name -> hpc.v1.Chore
+	1,  // 11: hpc.v1.Home.kind:type_name -> hpc.v1.HomeKind
+	12, // 12: hpc.v1.Pool.shape:type_name -> hpc.v1.Shape
+	11, // 13: hpc.v1.Pool.addresses:type_name -> hpc.v1.AddressRun
+	13, // 14: hpc.v1.Controller.slurm:type_name -> hpc.v1.SlurmInstall
+	10, // 15: hpc.v1.Controller.pools:type_name -> hpc.v1.Pool
+	2,  // 16: hpc.v1.Step.state:type_name -> hpc.v1.StepState
+	3,  // 17: hpc.v1.Refusal.reason:type_name -> hpc.v1.Reason
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_facts_proto_init() }
@@ -1158,8 +1435,8 @@ func file_hpc_v1_facts_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hpc_v1_facts_proto_rawDesc), len(file_hpc_v1_facts_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   11,
+			NumEnums:      4,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -197,8 +197,10 @@ func (*RenewRequest) Descriptor() ([]byte, []int) {
 }
 
 type RenewResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Certificate   []byte                 `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Certificate []byte                 `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	// From now on the node trusts this one alone.
+	Authority     []byte `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *RenewResponse) GetCertificate() []byte {
 	return nil
 }
 
+func (x *RenewResponse) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
 type SyncRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These three are read from a stream's first message only.
@@ -251,7 +260,10 @@ type SyncRequest struct {
 	// From the head's agent only.
 	Controller *Controller `protobuf:"bytes,5,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The last generation that this stream has brought.
-	Generation    uint64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
+	Generation uint64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
+	// These two are from the desired state that the agent has, and are read from a stream's first message only.
+	Epoch         uint32   `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Removed       []uint64 `protobuf:"fixed64,8,rep,packed,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +338,20 @@ func (x *SyncRequest) GetGeneration() uint64 {
 		return x.Generation
 	}
 	return 0
+}
+
+func (x *SyncRequest) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *SyncRequest) GetRemoved() []uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
 }
 
 type SyncResponse struct {
@@ -495,9 +521,10 @@ const file_hpc_v1_node_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vcertificate\x18\x02 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tauthority\x18\x03 \x01(\fR\tauthority\"\x0e\n" +
-	"\fRenewRequest\"1\n" +
+	"\fRenewRequest\"O\n" +
 	"\rRenewResponse\x12 \n" +
-	"\vcertificate\x18\x01 \x01(\fR\vcertificate\"\xed\x01\n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1c\n" +
+	"\tauthority\x18\x02 \x01(\fR\tauthority\"\x9d\x02\n" +
 	"\vSyncRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1f\n" +
 	"\vknown_hosts\x18\x02 \x01(\rR\n" +
@@ -509,7 +536,9 @@ const file_hpc_v1_node_proto_rawDesc = "" +
 	"controller\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x06 \x01(\x04R\n" +
-	"generation\"\xcc\x01\n" +
+	"generation\x12\x14\n" +
+	"\x05epoch\x18\a \x01(\rR\x05epoch\x12\x18\n" +
+	"\aremoved\x18\b \x03(\x06R\aremoved\"\xcc\x01\n" +
 	"\fSyncResponse\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12)\n" +
 	"\adesired\x18\x02 \x01(\v2\x0f.hpc.v1.DesiredR\adesired\x12\x1d\n" +

@@ -33,6 +33,9 @@ type Command struct {
 	//	*Command_Join
 	//	*Command_Controller
 	//	*Command_SetCredentials
+	//	*Command_ChangeKeys
+	//	*Command_RemoveNodes
+	//	*Command_Order
 	Change        isCommand_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -127,6 +130,33 @@ func (x *Command) GetSetCredentials() *SetCredentialsRequest {
 	return nil
 }
 
+func (x *Command) GetChangeKeys() *ChangeKeysCommand {
+	if x != nil {
+		if x, ok := x.Change.(*Command_ChangeKeys); ok {
+			return x.ChangeKeys
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveNodes() *RemoveNodesCommand {
+	if x != nil {
+		if x, ok := x.Change.(*Command_RemoveNodes); ok {
+			return x.RemoveNodes
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetOrder() *OrderRequest {
+	if x != nil {
+		if x, ok := x.Change.(*Command_Order); ok {
+			return x.Order
+		}
+	}
+	return nil
+}
+
 type isCommand_Change interface {
 	isCommand_Change()
 }
@@ -151,6 +181,18 @@ type Command_SetCredentials struct {
 	SetCredentials *SetCredentialsRequest `protobuf:"bytes,6,opt,name=set_credentials,json=setCredentials,proto3,oneof"`
 }
 
+type Command_ChangeKeys struct {
+	ChangeKeys *ChangeKeysCommand `protobuf:"bytes,7,opt,name=change_keys,json=changeKeys,proto3,oneof"`
+}
+
+type Command_RemoveNodes struct {
+	RemoveNodes *RemoveNodesCommand `protobuf:"bytes,8,opt,name=remove_nodes,json=removeNodes,proto3,oneof"`
+}
+
+type Command_Order struct {
+	Order *OrderRequest `protobuf:"bytes,9,opt,name=order,proto3,oneof"`
+}
+
 func (*Command_Configure) isCommand_Change() {}
 
 func (*Command_AddToken) isCommand_Change() {}
@@ -160,6 +202,12 @@ func (*Command_Join) isCommand_Change() {}
 func (*Command_Controller) isCommand_Change() {}
 
 func (*Command_SetCredentials) isCommand_Change() {}
+
+func (*Command_ChangeKeys) isCommand_Change() {}
+
+func (*Command_RemoveNodes) isCommand_Change() {}
+
+func (*Command_Order) isCommand_Change() {}
 
 type ConfigureCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -215,6 +263,112 @@ func (x *ConfigureCommand) GetKeys() *Keys {
 	return nil
 }
 
+type ChangeKeysCommand struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Request *ChangeKeysRequest     `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The step takes from these what it needs.
+	Fresh         *Keys `protobuf:"bytes,2,opt,name=fresh,proto3" json:"fresh,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeKeysCommand) Reset() {
+	*x = ChangeKeysCommand{}
+	mi := &file_hpc_v1_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeKeysCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeKeysCommand) ProtoMessage() {}
+
+func (x *ChangeKeysCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeKeysCommand.ProtoReflect.Descriptor instead.
+func (*ChangeKeysCommand) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ChangeKeysCommand) GetRequest() *ChangeKeysRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *ChangeKeysCommand) GetFresh() *Keys {
+	if x != nil {
+		return x.Fresh
+	}
+	return nil
+}
+
+type RemoveNodesCommand struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Request *RemoveNodesRequest    `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// Also ends the wait after a restore.
+	Release       bool `protobuf:"varint,2,opt,name=release,proto3" json:"release,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodesCommand) Reset() {
+	*x = RemoveNodesCommand{}
+	mi := &file_hpc_v1_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodesCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodesCommand) ProtoMessage() {}
+
+func (x *RemoveNodesCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodesCommand.ProtoReflect.Descriptor instead.
+func (*RemoveNodesCommand) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RemoveNodesCommand) GetRequest() *RemoveNodesRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *RemoveNodesCommand) GetRelease() bool {
+	if x != nil {
+		return x.Release
+	}
+	return false
+}
+
 type JoinCommand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TokenHash     []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
@@ -228,7 +382,7 @@ type JoinCommand struct {
 
 func (x *JoinCommand) Reset() {
 	*x = JoinCommand{}
-	mi := &file_hpc_v1_state_proto_msgTypes[2]
+	mi := &file_hpc_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +394,7 @@ func (x *JoinCommand) String() string {
 func (*JoinCommand) ProtoMessage() {}
 
 func (x *JoinCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[2]
+	mi := &file_hpc_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +407,7 @@ func (x *JoinCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinCommand.ProtoReflect.Descriptor instead.
 func (*JoinCommand) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *JoinCommand) GetTokenHash() []byte {
@@ -297,17 +451,20 @@ type Keys struct {
 	// The seed of the authority's Ed25519 key.
 	AuthorityKey []byte `protobuf:"bytes,2,opt,name=authority_key,json=authorityKey,proto3" json:"authority_key,omitempty"`
 	Authority    []byte `protobuf:"bytes,3,opt,name=authority,proto3" json:"authority,omitempty"`
-	// Certificates that lead from the enrolment key to the authority.
+	// Certificates that lead to the authority from those before it, the newest first, and from the enrolment key.
 	Vouchers [][]byte `protobuf:"bytes,4,rep,name=vouchers,proto3" json:"vouchers,omitempty"`
 	// The public half of that key.
-	EnrolmentKey  []byte `protobuf:"bytes,5,opt,name=enrolment_key,json=enrolmentKey,proto3" json:"enrolment_key,omitempty"`
+	EnrolmentKey  []byte                 `protobuf:"bytes,5,opt,name=enrolment_key,json=enrolmentKey,proto3" json:"enrolment_key,omitempty"`
+	NextMunge     []byte                 `protobuf:"bytes,6,opt,name=next_munge,json=nextMunge,proto3" json:"next_munge,omitempty"`
+	MungeSwitch   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=munge_switch,json=mungeSwitch,proto3" json:"munge_switch,omitempty"`
+	Version       uint32                 `protobuf:"varint,8,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_hpc_v1_state_proto_msgTypes[3]
+	mi := &file_hpc_v1_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +476,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[3]
+	mi := &file_hpc_v1_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +489,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Keys) GetMunge() []byte {
@@ -370,24 +527,51 @@ func (x *Keys) GetEnrolmentKey() []byte {
 	return nil
 }
 
+func (x *Keys) GetNextMunge() []byte {
+	if x != nil {
+		return x.NextMunge
+	}
+	return nil
+}
+
+func (x *Keys) GetMungeSwitch() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MungeSwitch
+	}
+	return nil
+}
+
+func (x *Keys) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type ClusterRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Revision      uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	File          []byte                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
-	HeadPrefix    string                 `protobuf:"bytes,3,opt,name=head_prefix,json=headPrefix,proto3" json:"head_prefix,omitempty"`
-	Keys          *Keys                  `protobuf:"bytes,4,opt,name=keys,proto3" json:"keys,omitempty"`
-	Users         []*User                `protobuf:"bytes,5,rep,name=users,proto3" json:"users,omitempty"`
-	Pools         []*Pool                `protobuf:"bytes,6,rep,name=pools,proto3" json:"pools,omitempty"`
-	DataDisk      string                 `protobuf:"bytes,7,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
-	VaultLogin    *VaultLogin            `protobuf:"bytes,8,opt,name=vault_login,json=vaultLogin,proto3" json:"vault_login,omitempty"`
-	SshPort       uint32                 `protobuf:"varint,9,opt,name=ssh_port,json=sshPort,proto3" json:"ssh_port,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Revision   uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	File       []byte                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
+	HeadPrefix string                 `protobuf:"bytes,3,opt,name=head_prefix,json=headPrefix,proto3" json:"head_prefix,omitempty"`
+	Keys       *Keys                  `protobuf:"bytes,4,opt,name=keys,proto3" json:"keys,omitempty"`
+	Users      []*User                `protobuf:"bytes,5,rep,name=users,proto3" json:"users,omitempty"`
+	Pools      []*Pool                `protobuf:"bytes,6,rep,name=pools,proto3" json:"pools,omitempty"`
+	DataDisk   string                 `protobuf:"bytes,7,opt,name=data_disk,json=dataDisk,proto3" json:"data_disk,omitempty"`
+	VaultLogin *VaultLogin            `protobuf:"bytes,8,opt,name=vault_login,json=vaultLogin,proto3" json:"vault_login,omitempty"`
+	SshPort    uint32                 `protobuf:"varint,9,opt,name=ssh_port,json=sshPort,proto3" json:"ssh_port,omitempty"`
+	Epoch      uint32                 `protobuf:"varint,10,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The newest come last.
+	Removed []uint64 `protobuf:"fixed64,11,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	// Set from a restore until the release. Nodes are told nothing meanwhile.
+	Holding       bool    `protobuf:"varint,12,opt,name=holding,proto3" json:"holding,omitempty"`
+	Orders        *Orders `protobuf:"bytes,13,opt,name=orders,proto3" json:"orders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_hpc_v1_state_proto_msgTypes[4]
+	mi := &file_hpc_v1_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +583,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[4]
+	mi := &file_hpc_v1_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +596,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{4}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ClusterRecord) GetRevision() uint64 {
@@ -478,6 +662,34 @@ func (x *ClusterRecord) GetSshPort() uint32 {
 	return 0
 }
 
+func (x *ClusterRecord) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *ClusterRecord) GetRemoved() []uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *ClusterRecord) GetHolding() bool {
+	if x != nil {
+		return x.Holding
+	}
+	return false
+}
+
+func (x *ClusterRecord) GetOrders() *Orders {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
 // NodeRecord is one line of the ledger.
 type NodeRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -490,13 +702,14 @@ type NodeRecord struct {
 	SshHostKey string `protobuf:"bytes,5,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
 	// Of a planned node.
 	TokenHash     []byte `protobuf:"bytes,6,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
+	Measured      *Shape `protobuf:"bytes,7,opt,name=measured,proto3" json:"measured,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_hpc_v1_state_proto_msgTypes[5]
+	mi := &file_hpc_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +721,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[5]
+	mi := &file_hpc_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +734,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{5}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NodeRecord) GetHost() *Host {
@@ -566,6 +779,13 @@ func (x *NodeRecord) GetTokenHash() []byte {
 	return nil
 }
 
+func (x *NodeRecord) GetMeasured() *Shape {
+	if x != nil {
+		return x.Measured
+	}
+	return nil
+}
+
 type TokenRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Hash  []byte                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
@@ -579,7 +799,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_hpc_v1_state_proto_msgTypes[6]
+	mi := &file_hpc_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +811,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[6]
+	mi := &file_hpc_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +824,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TokenRecord) GetHash() []byte {
@@ -656,7 +876,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_hpc_v1_state_proto_msgTypes[7]
+	mi := &file_hpc_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +888,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[7]
+	mi := &file_hpc_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +901,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Identity) GetVersion() uint32 {
@@ -751,7 +971,7 @@ type SavedDesired struct {
 
 func (x *SavedDesired) Reset() {
 	*x = SavedDesired{}
-	mi := &file_hpc_v1_state_proto_msgTypes[8]
+	mi := &file_hpc_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +983,7 @@ func (x *SavedDesired) String() string {
 func (*SavedDesired) ProtoMessage() {}
 
 func (x *SavedDesired) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_state_proto_msgTypes[8]
+	mi := &file_hpc_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +996,7 @@ func (x *SavedDesired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedDesired.ProtoReflect.Descriptor instead.
 func (*SavedDesired) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_hpc_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SavedDesired) GetVersion() uint32 {
@@ -797,7 +1017,7 @@ var File_hpc_v1_state_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/state.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/admin.proto\x1a\x12hpc/v1/facts.proto\"\xdc\x02\n" +
+	"\x12hpc/v1/state.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/admin.proto\x1a\x12hpc/v1/facts.proto\"\x89\x04\n" +
 	"\aCommand\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x128\n" +
 	"\tconfigure\x18\x02 \x01(\v2\x18.hpc.v1.ConfigureCommandH\x00R\tconfigure\x122\n" +
@@ -806,11 +1026,21 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"controller\x18\x05 \x01(\v2\x12.hpc.v1.ControllerH\x00R\n" +
 	"controller\x12H\n" +
-	"\x0fset_credentials\x18\x06 \x01(\v2\x1d.hpc.v1.SetCredentialsRequestH\x00R\x0esetCredentialsB\b\n" +
+	"\x0fset_credentials\x18\x06 \x01(\v2\x1d.hpc.v1.SetCredentialsRequestH\x00R\x0esetCredentials\x12<\n" +
+	"\vchange_keys\x18\a \x01(\v2\x19.hpc.v1.ChangeKeysCommandH\x00R\n" +
+	"changeKeys\x12?\n" +
+	"\fremove_nodes\x18\b \x01(\v2\x1a.hpc.v1.RemoveNodesCommandH\x00R\vremoveNodes\x12,\n" +
+	"\x05order\x18\t \x01(\v2\x14.hpc.v1.OrderRequestH\x00R\x05orderB\b\n" +
 	"\x06change\"h\n" +
 	"\x10ConfigureCommand\x122\n" +
 	"\arequest\x18\x01 \x01(\v2\x18.hpc.v1.ConfigureRequestR\arequest\x12 \n" +
-	"\x04keys\x18\x02 \x01(\v2\f.hpc.v1.KeysR\x04keys\"\xb2\x01\n" +
+	"\x04keys\x18\x02 \x01(\v2\f.hpc.v1.KeysR\x04keys\"l\n" +
+	"\x11ChangeKeysCommand\x123\n" +
+	"\arequest\x18\x01 \x01(\v2\x19.hpc.v1.ChangeKeysRequestR\arequest\x12\"\n" +
+	"\x05fresh\x18\x02 \x01(\v2\f.hpc.v1.KeysR\x05fresh\"d\n" +
+	"\x12RemoveNodesCommand\x124\n" +
+	"\arequest\x18\x01 \x01(\v2\x1a.hpc.v1.RemoveNodesRequestR\arequest\x12\x18\n" +
+	"\arelease\x18\x02 \x01(\bR\arelease\"\xb2\x01\n" +
 	"\vJoinCommand\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x1d\n" +
@@ -819,13 +1049,17 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12)\n" +
 	"\bmeasured\x18\x04 \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x12 \n" +
 	"\fssh_host_key\x18\x05 \x01(\tR\n" +
-	"sshHostKey\"\xa0\x01\n" +
+	"sshHostKey\"\x98\x02\n" +
 	"\x04Keys\x12\x14\n" +
 	"\x05munge\x18\x01 \x01(\fR\x05munge\x12#\n" +
 	"\rauthority_key\x18\x02 \x01(\fR\fauthorityKey\x12\x1c\n" +
 	"\tauthority\x18\x03 \x01(\fR\tauthority\x12\x1a\n" +
 	"\bvouchers\x18\x04 \x03(\fR\bvouchers\x12#\n" +
-	"\renrolment_key\x18\x05 \x01(\fR\fenrolmentKey\"\xb7\x02\n" +
+	"\renrolment_key\x18\x05 \x01(\fR\fenrolmentKey\x12\x1d\n" +
+	"\n" +
+	"next_munge\x18\x06 \x01(\fR\tnextMunge\x12=\n" +
+	"\fmunge_switch\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vmungeSwitch\x12\x18\n" +
+	"\aversion\x18\b \x01(\rR\aversion\"\xa9\x03\n" +
 	"\rClusterRecord\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x1f\n" +
@@ -837,7 +1071,12 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\tdata_disk\x18\a \x01(\tR\bdataDisk\x123\n" +
 	"\vvault_login\x18\b \x01(\v2\x12.hpc.v1.VaultLoginR\n" +
 	"vaultLogin\x12\x19\n" +
-	"\bssh_port\x18\t \x01(\rR\asshPort\"\xcc\x01\n" +
+	"\bssh_port\x18\t \x01(\rR\asshPort\x12\x14\n" +
+	"\x05epoch\x18\n" +
+	" \x01(\rR\x05epoch\x12\x18\n" +
+	"\aremoved\x18\v \x03(\x06R\aremoved\x12\x18\n" +
+	"\aholding\x18\f \x01(\bR\aholding\x12&\n" +
+	"\x06orders\x18\r \x01(\v2\x0e.hpc.v1.OrdersR\x06orders\"\xf7\x01\n" +
 	"\n" +
 	"NodeRecord\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12 \n" +
@@ -848,7 +1087,8 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\fssh_host_key\x18\x05 \x01(\tR\n" +
 	"sshHostKey\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x06 \x01(\fR\ttokenHash\"\x7f\n" +
+	"token_hash\x18\x06 \x01(\fR\ttokenHash\x12)\n" +
+	"\bmeasured\x18\a \x01(\v2\r.hpc.v1.ShapeR\bmeasured\"\x7f\n" +
 	"\vTokenRecord\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x12\n" +
@@ -879,50 +1119,65 @@ func file_hpc_v1_state_proto_rawDescGZIP() []byte {
 	return file_hpc_v1_state_proto_rawDescData
 }
 
-var file_hpc_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_hpc_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_hpc_v1_state_proto_goTypes = []any{
 	(*Command)(nil),               // 0: hpc.v1.Command
 	(*ConfigureCommand)(nil),      // 1: hpc.v1.ConfigureCommand
-	(*JoinCommand)(nil),           // 2: hpc.v1.JoinCommand
-	(*Keys)(nil),                  // 3: hpc.v1.Keys
-	(*ClusterRecord)(nil),         // 4: hpc.v1.ClusterRecord
-	(*NodeRecord)(nil),            // 5: hpc.v1.NodeRecord
-	(*TokenRecord)(nil),           // 6: hpc.v1.TokenRecord
-	(*Identity)(nil),              // 7: hpc.v1.Identity
-	(*SavedDesired)(nil),          // 8: hpc.v1.SavedDesired
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Controller)(nil),            // 10: hpc.v1.Controller
-	(*SetCredentialsRequest)(nil), // 11: hpc.v1.SetCredentialsRequest
-	(*ConfigureRequest)(nil),      // 12: hpc.v1.ConfigureRequest
-	(*Shape)(nil),                 // 13: hpc.v1.Shape
-	(*User)(nil),                  // 14: hpc.v1.User
-	(*Pool)(nil),                  // 15: hpc.v1.Pool
-	(*VaultLogin)(nil),            // 16: hpc.v1.VaultLogin
-	(*Host)(nil),                  // 17: hpc.v1.Host
-	(*Desired)(nil),               // 18: hpc.v1.Desired
+	(*ChangeKeysCommand)(nil),     // 2: hpc.v1.ChangeKeysCommand
+	(*RemoveNodesCommand)(nil),    // 3: hpc.v1.RemoveNodesCommand
+	(*JoinCommand)(nil),           // 4: hpc.v1.JoinCommand
+	(*Keys)(nil),                  // 5: hpc.v1.Keys
+	(*ClusterRecord)(nil),         // 6: hpc.v1.ClusterRecord
+	(*NodeRecord)(nil),            // 7: hpc.v1.NodeRecord
+	(*TokenRecord)(nil),           // 8: hpc.v1.TokenRecord
+	(*Identity)(nil),              // 9: hpc.v1.Identity
+	(*SavedDesired)(nil),          // 10: hpc.v1.SavedDesired
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Controller)(nil),            // 12: hpc.v1.Controller
+	(*SetCredentialsRequest)(nil), // 13: hpc.v1.SetCredentialsRequest
+	(*OrderRequest)(nil),          // 14: hpc.v1.OrderRequest
+	(*ConfigureRequest)(nil),      // 15: hpc.v1.ConfigureRequest
+	(*ChangeKeysRequest)(nil),     // 16: hpc.v1.ChangeKeysRequest
+	(*RemoveNodesRequest)(nil),    // 17: hpc.v1.RemoveNodesRequest
+	(*Shape)(nil),                 // 18: hpc.v1.Shape
+	(*User)(nil),                  // 19: hpc.v1.User
+	(*Pool)(nil),                  // 20: hpc.v1.Pool
+	(*VaultLogin)(nil),            // 21: hpc.v1.VaultLogin
+	(*Orders)(nil),                // 22: hpc.v1.Orders
+	(*Host)(nil),                  // 23: hpc.v1.Host
+	(*Desired)(nil),               // 24: hpc.v1.Desired
 }
 var file_hpc_v1_state_proto_depIdxs = []int32{
-	9,  // 0: hpc.v1.Command.time:type_name -> google.protobuf.Timestamp
+	11, // 0: hpc.v1.Command.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: hpc.v1.Command.configure:type_name -> hpc.v1.ConfigureCommand
-	6,  // 2: hpc.v1.Command.add_token:type_name -> hpc.v1.TokenRecord
-	2,  // 3: hpc.v1.Command.join:type_name -> hpc.v1.JoinCommand
-	10, // 4: hpc.v1.Command.controller:type_name -> hpc.v1.Controller
-	11, // 5: hpc.v1.Command.set_credentials:type_name -> hpc.v1.SetCredentialsRequest
-	12, // 6: hpc.v1.ConfigureCommand.request:type_name -> hpc.v1.ConfigureRequest
-	3,  // 7: hpc.v1.ConfigureCommand.keys:type_name -> hpc.v1.Keys
-	13, // 8: hpc.v1.JoinCommand.measured:type_name -> hpc.v1.Shape
-	3,  // 9: hpc.v1.ClusterRecord.keys:type_name -> hpc.v1.Keys
-	14, // 10: hpc.v1.ClusterRecord.users:type_name -> hpc.v1.User
-	15, // 11: hpc.v1.ClusterRecord.pools:type_name -> hpc.v1.Pool
-	16, // 12: hpc.v1.ClusterRecord.vault_login:type_name -> hpc.v1.VaultLogin
-	17, // 13: hpc.v1.NodeRecord.host:type_name -> hpc.v1.Host
-	9,  // 14: hpc.v1.TokenRecord.expires:type_name -> google.protobuf.Timestamp
-	18, // 15: hpc.v1.SavedDesired.desired:type_name -> hpc.v1.Desired
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	8,  // 2: hpc.v1.Command.add_token:type_name -> hpc.v1.TokenRecord
+	4,  // 3: hpc.v1.Command.join:type_name -> hpc.v1.JoinCommand
+	12, // 4: hpc.v1.Command.controller:type_name -> hpc.v1.Controller
+	13, // 5: hpc.v1.Command.set_credentials:type_name -> hpc.v1.SetCredentialsRequest
+	2,  // 6: hpc.v1.Command.change_keys:type_name -> hpc.v1.ChangeKeysCommand
+	3,  // 7: hpc.v1.Command.remove_nodes:type_name -> hpc.v1.RemoveNodesCommand
+	14, // 8: hpc.v1.Command.order:type_name -> hpc.v1.OrderRequest
+	15, // 9: hpc.v1.ConfigureCommand.request:type_name -> hpc.v1.ConfigureRequest
+	5,  // 10: hpc.v1.ConfigureCommand.keys:type_name -> hpc.v1.Keys
+	16, // 11: hpc.v1.ChangeKeysCommand.request:type_name -> hpc.v1.ChangeKeysRequest
+	5,  // 12: hpc.v1.ChangeKeysCommand.fresh:type_name -> hpc.v1.Keys
+	17, // 13: hpc.v1.RemoveNodesCommand.request:type_name -> hpc.v1.RemoveNodesRequest
+	18, // 14: hpc.v1.JoinCommand.measured:type_name -> hpc.v1.Shape
+	11, // 15: hpc.v1.Keys.munge_switch:type_name -> google.protobuf.Timestamp
+	5,  // 16: hpc.v1.ClusterRecord.keys:type_name -> hpc.v1.Keys
+	19, // 17: hpc.v1.ClusterRecord.users:type_name -> hpc.v1.User
+	20, // 18: hpc.v1.ClusterRecord.pools:type_name -> hpc.v1.Pool
+	21, // 19: hpc.v1.ClusterRecord.vault_login:type_name -> hpc.v1.VaultLogin
+	22, // 20: hpc.v1.ClusterRecord.orders:type_name -> hpc.v1.Orders
+	23, // 21: hpc.v1.NodeRecord.host:type_name -> hpc.v1.Host
+	18, // 22: hpc.v1.NodeRecord.measured:type_name -> hpc.v1.Shape
+	11, // 23: hpc.v1.TokenRecord.expires:type_name -> google.protobuf.Timestamp
+	24, // 24: hpc.v1.SavedDesired.desired:type_name -> hpc.v1.Desired
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_state_proto_init() }
@@ -938,6 +1193,9 @@ func file_hpc_v1_state_proto_init() {
 		(*Command_Join)(nil),
 		(*Command_Controller)(nil),
 		(*Command_SetCredentials)(nil),
+		(*Command_ChangeKeys)(nil),
+		(*Command_RemoveNodes)(nil),
+		(*Command_Order)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -945,7 +1203,7 @@ func file_hpc_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hpc_v1_state_proto_rawDesc), len(file_hpc_v1_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -67,3 +67,11 @@ func Summarize(steps []*Step) (state MemberState, reason string) {
 		return MemberState_MEMBER_STATE_CONFIGURING, "checking"
 	}
 }
+
+// NotConnectedYet is the reason of a machine that this run of the head daemon has not heard from.
+const NotConnectedYet = "its agent has not connected yet"
+
+// Passing reports whether a machine is only taking up a change, or has yet to find a head daemon that has just started.
+func (m *Member) Passing() bool {
+	return m.GetReason() == NotConnectedYet || m.GetState() == MemberState_MEMBER_STATE_CONFIGURING && !strings.Contains(m.GetReason(), ": ")
+}

@@ -80,3 +80,12 @@ func (c *Cluster) PlanAddresses(known map[string]netip.Addr) map[string]netip.Ad
 	}
 	return plan
 }
+
+// Few lists the first of some machines, and counts the rest.
+func Few(names []string) string {
+	const shown = 5
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}

@@ -26,13 +26,8 @@ func (c *Cluster) Objections(next *Cluster, staying map[string]int) Objections {
 	nodes := 0
 	for _, old := range c.Pools {
 		nodes += staying[old.Name]
-		switch wanted := next.Pool(old.Name); {
-		case staying[old.Name] == 0:
-		case wanted == nil || *wanted.Count < staying[old.Name]:
+		if wanted := next.Pool(old.Name); staying[old.Name] > 0 && (wanted == nil || *wanted.Count < staying[old.Name]) {
 			objections = append(objections, fmt.Sprintf("pool %s must keep room for its %d nodes", old.Name, staying[old.Name]))
-		default:
-			objections.Keep("cpus of pool "+old.Name, old.CPUs, wanted.CPUs)
-			objections.Keep("memory_mib of pool "+old.Name, old.MemoryMiB, wanted.MemoryMiB)
 		}
 	}
 	// A head that no node has joined may still be put right.
@@ -63,4 +58,22 @@ func (o *Objections) KeepVault(old, next *Cluster) {
 		moved.Address, moved.OnHead = next.Vault.Address, next.Vault.OnHead
 	}
 	o.Keep("where in Vault the credentials are", &moved, next.Vault)
+}
+
+// Reshapes reports whether next gives a pool's nodes other CPUs or memory, which would kill the jobs on them.
+func (c *Cluster) Reshapes(next *Cluster, pool string) bool {
+	old, wanted := c.Pool(pool), next.Pool(pool)
+	return old != nil && wanted != nil && !reflect.DeepEqual([]*int{old.CPUs, old.MemoryMiB}, []*int{wanted.CPUs, wanted.MemoryMiB})
+}
+
+// OnlyConfigures reports whether next needs nothing of the platform that makes the machines.
+func (c *Cluster) OnlyConfigures(next *Cluster) bool {
+	machines := func(file *Cluster) []any {
+		parts := []any{file.Provider, file.Image, file.Network, file.Head, file.Storage.DataGB, file.Vault}
+		for _, pool := range file.Pools {
+			parts = append(parts, pool.Name, pool.Count, pool.Flavor, pool.DiskGB)
+		}
+		return parts
+	}
+	return !c.Provisioned() || reflect.DeepEqual(machines(c), machines(next))
 }

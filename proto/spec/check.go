@@ -60,6 +60,8 @@ func (c *Cluster) check(r *report) {
 	c.checkUsers(r)
 	c.checkAdmins(r)
 	c.checkVault(r)
+	c.checkSlurm(r)
+	c.checkSchedule(r)
 }
 
 func checkLabel(r *report, field, name string) {

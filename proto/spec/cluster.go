@@ -20,6 +20,8 @@ type Cluster struct {
 	Users    []User   `json:"users" help:"Ordinary accounts, the same on every machine. Default: hpcuser."`
 	Admins   []Admin  `json:"admins" help:"Who else may manage the cluster, each with an SSH key."`
 	Vault    *Vault   `json:"vault" help:"Where the password and the management key are kept. Default: in private files."`
+	Slurm    Slurm    `json:"slurm" help:"Your own settings for Slurm."`
+	Schedule Schedule `json:"schedule" help:"What the head does by itself, and how often."`
 }
 
 // ProviderType names a source of machines.

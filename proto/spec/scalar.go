@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -45,6 +46,10 @@ func setScalar(target reflect.Value, text string) error {
 	case *Home:
 		if field.Source = HomeSource(word); field.Source != HomeFromHead && field.Source != HomeNone {
 			return fmt.Errorf("expected nfs, none or {server: ..., path: ...}, not %+q", shorten(text))
+		}
+	case *Period:
+		if *field = Period(word); !slices.Contains(periods, word) {
+			return fmt.Errorf("%+q is no period; %s", shorten(text), suggest(word, periods))
 		}
 	case *ProviderType:
 		*field = ProviderType(word)

@@ -67,8 +67,11 @@ func (c *Cluster) checkVault(r *report) {
 	require(r, "vault.address", vault.Address != "", "give a URL such as https://vault.example.org:8200")
 	checkURL(r, "vault.address", vault.Address, "https", "http")
 	checkVaultPath(r, "vault.mount", vault.Mount)
-	checkVaultPath(r, "vault.path", vault.Path)
-	if !r.faulty["vault.path"] {
+	// One mistake would show in each path that is made from it.
+	if !r.faulty["name"] {
+		checkVaultPath(r, "vault.path", vault.Path)
+	}
+	if !r.faulty["name"] && !r.faulty["vault.path"] {
 		checkVaultPath(r, "vault.management_path", vault.ManagementPath)
 	}
 	if strings.HasPrefix(vault.ManagementPath+"/", vault.Path+"/") || strings.HasPrefix(vault.Path, vault.ManagementPath+"/") {

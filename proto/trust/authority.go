@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -56,7 +57,8 @@ type Authority struct {
 func NewKeys(enrolmentKey []byte, now time.Time) (*hpcv1.Keys, error) {
 	const mungeKeySize = 128
 	keys := &hpcv1.Keys{Munge: RandomBytes(mungeKeySize), AuthorityKey: NewKey()}
-	authority, err := selfSigned("hpcagent authority", keys.GetAuthorityKey(), now)
+	// Each has a name of its own, so that a chain through many is found without trying them all.
+	authority, err := selfSigned(fmt.Sprintf("hpcagent authority %.6x", PublicKey(keys.GetAuthorityKey())), keys.GetAuthorityKey(), now)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +73,28 @@ func NewKeys(enrolmentKey []byte, now time.Time) (*hpcv1.Keys, error) {
 	voucher, err := enrolment.sign(authorityTemplate(authority.Certificate.Subject.CommonName, now), KeyOf(authority.Certificate))
 	keys.Vouchers = [][]byte{voucher, enrolment.Certificate.Raw}
 	keys.EnrolmentKey = PublicKey(enrolmentKey)
+	return keys, err
+}
+
+// Successor makes keys with a new authority, for which this one vouches. So a node that knows only this one, or one of
+// the last few before it, still recognises the head, and is then given the new one.
+func (a *Authority) Successor(now time.Time) (*hpcv1.Keys, error) {
+	const remembered = 32
+	keys, err := NewKeys(nil, now)
+	if err != nil {
+		return nil, err
+	}
+	next, err := LoadAuthority(keys)
+	if err != nil {
+		return nil, err
+	}
+	voucher, err := a.sign(authorityTemplate(next.Certificate.Subject.CommonName, now), KeyOf(next.Certificate))
+	// A voucher for this authority also stands for it.
+	earlier := a.vouchers
+	if len(earlier) == 0 {
+		earlier = [][]byte{a.Certificate.Raw}
+	}
+	keys.Vouchers = append([][]byte{voucher}, earlier[:min(len(earlier), remembered)]...)
 	return keys, err
 }
 
@@ -153,4 +177,10 @@ func (a *Authority) CertifyHead(now time.Time) (*tls.Certificate, error) {
 	leaf, err := a.sign(template, PublicKey(seed))
 	chain := append([][]byte{leaf, a.Certificate.Raw}, a.vouchers...)
 	return &tls.Certificate{Certificate: chain, PrivateKey: ed25519.NewKeyFromSeed(seed)}, err
+}
+
+// Mark stands for a node's key in the list of removed ones.
+func Mark(key []byte) uint64 {
+	pin := PinOf(key)
+	return binary.BigEndian.Uint64(pin[:])
 }

@@ -84,6 +84,13 @@ func (c *Cluster) Start(ctx context.Context, machines []Machine) (string, error)
 	if err := c.createDisk(ctx, homeDisk, "", fmt.Sprintf("%dG", *c.File.Storage.DataGB)); err != nil {
 		return "", err
 	}
+	for _, node := range machines[1:] {
+		if c.Running(spec.HeadName) && !c.Running(node.Name) {
+			if err := c.plugIn(ctx, node.Name); err != nil {
+				return "", err
+			}
+		}
+	}
 	var group errgroup.Group
 	for _, machine := range machines {
 		group.Go(func() error { return c.startMachine(ctx, machine, machines) })
@@ -156,6 +163,19 @@ func (c *Cluster) Remove(ctx context.Context, names []string, homesMatter bool) 
 		return err
 	}
 	return os.RemoveAll(c.path(machinesFolder))
+}
+
+// Delete stops nodes and deletes their files. Their ports stay in the head's hub.
+func (c *Cluster) Delete(ctx context.Context, nodes []string) error {
+	err := c.stop(ctx, nodes)
+	for _, name := range nodes {
+		for _, suffix := range []string{diskSuffix, seedSuffix, consoleSuffix, logSuffix} {
+			if err == nil {
+				err = os.RemoveAll(c.vm(name).path(suffix))
+			}
+		}
+	}
+	return err
 }
 
 func (c *Cluster) stop(ctx context.Context, names []string) error {

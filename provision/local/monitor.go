@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -21,6 +22,12 @@ func (v vm) runState(ctx context.Context) string {
 
 // monitor runs one QMP command. Its result, unless that is nil, receives the answer.
 func (v vm) monitor(ctx context.Context, command string, result any) error {
+	return v.execute(ctx, map[string]any{"execute": command}, result)
+}
+
+var errMonitorRefuses = errors.New("QEMU refuses")
+
+func (v vm) execute(ctx context.Context, request map[string]any, result any) error {
 	connection, err := dialLongPath(ctx, v.path(monitorSuffix))
 	if err != nil {
 		return err
@@ -31,13 +38,16 @@ func (v vm) monitor(ctx context.Context, command string, result any) error {
 	}
 	requests, replies := json.NewEncoder(connection), json.NewDecoder(connection)
 	var reply struct {
-		Return json.RawMessage `json:"return"`
+		Return json.RawMessage       `json:"return"`
+		Error  struct{ Desc string } `json:"error"`
 	}
-	for _, name := range []string{"qmp_capabilities", command} {
-		err = errors.Join(err, requests.Encode(map[string]string{"execute": name}))
+	for _, each := range []map[string]any{{"execute": "qmp_capabilities"}, request} {
+		err = errors.Join(err, requests.Encode(each))
 		// The greeting and events come in between.
 		for reply.Return = nil; err == nil && reply.Return == nil; {
-			err = replies.Decode(&reply)
+			if err = replies.Decode(&reply); reply.Error.Desc != "" {
+				err = fmt.Errorf("%w: %s", errMonitorRefuses, reply.Error.Desc)
+			}
 		}
 	}
 	if err != nil || result == nil {

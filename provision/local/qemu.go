@@ -142,12 +142,27 @@ func clusterArgs(machine Machine, all []Machine) []string {
 	}
 	nic := []string{"-device", "virtio-net-pci,romfile=,netdev=cluster,mac=" + clusterMAC(machine.Address)}
 	if machine.Name != spec.HeadName {
-		return append(cable("cluster", machine.Name+".nic", machine.Name+".hub"), nic...)
+		return append(cable("cluster", machine.Name+".nic", machine.Name+hubSuffix), nic...)
 	}
 	args := append([]string{"-netdev", "hubport,id=cluster,hubid=0"}, nic...)
 	for _, node := range all[1:] {
-		args = append(args, cable("to-"+node.Name, node.Name+".hub", node.Name+".nic")...)
+		args = append(args, cable("to-"+node.Name, node.Name+hubSuffix, node.Name+".nic")...)
 		args = append(args, "-netdev", fmt.Sprintf("hubport,id=port-%s,hubid=0,netdev=to-%[1]s", node.Name))
 	}
 	return args
+}
+
+// plugIn gives a hub that is already running the port that clusterArgs would. QEMU refuses one that it has.
+func (c *Cluster) plugIn(ctx context.Context, node string) error {
+	socket := func(suffix string) map[string]string { return map[string]string{"type": "unix", "path": node + suffix} }
+	for _, device := range []map[string]any{
+		{"type": "dgram", "id": "to-" + node, "local": socket(hubSuffix), "remote": socket(".nic")},
+		{"type": "hubport", "id": "port-" + node, "hubid": 0, "netdev": "to-" + node},
+	} {
+		err := c.vm(spec.HeadName).execute(ctx, map[string]any{"execute": "netdev_add", "arguments": device}, nil)
+		if err != nil && !errors.Is(err, errMonitorRefuses) {
+			return fmt.Errorf("connect %s to the head: %w", node, err)
+		}
+	}
+	return nil
 }

@@ -51,7 +51,7 @@ func (c *Cluster) seedFiles(machine Machine) (map[string]string, error) {
 
 func (c *Cluster) writeSeed(machine Machine) error {
 	if machine.UserData == "" {
-		return fmt.Errorf("the files of %s are gone; 'hpcagent down' and then 'up' makes new machines and keeps the homes", machine.Name)
+		return fmt.Errorf("the files of %s are gone; 'hpcagent node replace' makes a node anew, and 'down' and then 'up' all machines", machine.Name)
 	}
 	files, err := c.seedFiles(machine)
 	if err != nil {

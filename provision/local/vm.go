@@ -21,6 +21,7 @@ const (
 	monitorSuffix = ".qmp"
 	consoleSuffix = ".console"
 	logSuffix     = ".log"
+	hubSuffix     = ".hub"
 	sshSuffix     = ".ssh"
 )
 

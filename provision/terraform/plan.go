@@ -113,8 +113,15 @@ func (p *Plan) vmOf(machine string) Change {
 	return Change{}
 }
 
-// AddressOf returns the address of a machine's VM, or "".
-func (p *Plan) AddressOf(machine string) string { return p.vmOf(machine).Address }
+// AddressesOf returns the addresses of the VMs of those machines that are not being made anyway.
+func (p *Plan) AddressesOf(machines []string) (addresses []string) {
+	for _, machine := range machines {
+		if vm := p.vmOf(machine); vm.Address != "" && vm.Action != Create {
+			addresses = append(addresses, vm.Address)
+		}
+	}
+	return addresses
+}
 
 // ActionOn returns what happens to a machine's VM, or "".
 func (p *Plan) ActionOn(machine string) Action { return p.vmOf(machine).Action }

@@ -129,7 +129,7 @@ func (r *rig) apply(t *testing.T) Outputs {
 }
 
 func TestSettingsStayTextAndABackendServesOneCluster(t *testing.T) {
-	withEachProgram(t, func(t *testing.T, r *rig) { //nolint:thelper // It is the test.
+	withEachProgram(t, func(t *testing.T, r *rig) {
 		const text = `${file("/etc/hostname")} %{ if true }"`
 		r.root.Provider.Settings["text"] = text
 		first := r.apply(t)
@@ -146,7 +146,7 @@ func TestSettingsStayTextAndABackendServesOneCluster(t *testing.T) {
 }
 
 func TestAnInterruptLeavesNoLock(t *testing.T) {
-	withEachProgram(t, func(t *testing.T, r *rig) { //nolint:thelper // It is the test.
+	withEachProgram(t, func(t *testing.T, r *rig) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		_, ended := r.applying(ctx, t)
 		interrupt()
@@ -157,7 +157,7 @@ func TestAnInterruptLeavesNoLock(t *testing.T) {
 }
 
 func TestOnlyOurOwnDeadRunsLockIsLifted(t *testing.T) {
-	withEachProgram(t, func(t *testing.T, r *rig) { //nolint:thelper // It is the test.
+	withEachProgram(t, func(t *testing.T, r *rig) {
 		pid, ended := r.applying(t.Context(), t)
 		require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 		require.ErrorContains(t, <-ended, "killed; run the same command again")
@@ -174,7 +174,7 @@ func TestOnlyOurOwnDeadRunsLockIsLifted(t *testing.T) {
 }
 
 func TestAStateThatTheBackendRefusedIsNotLost(t *testing.T) {
-	withEachProgram(t, func(t *testing.T, r *rig) { //nolint:thelper // It is the test.
+	withEachProgram(t, func(t *testing.T, r *rig) {
 		_, ended := r.applying(t.Context(), t)
 		r.set(func() { r.refuseState = true })
 		r.letFinish(t)

@@ -28,6 +28,7 @@ func (s *session) withoutBusy(ctx context.Context, all job) (job, error) {
 	busy := strings.Fields(output)
 	slices.Sort(busy)
 	idle := all
+	idle.byName = true
 	idle.nodes = slices.DeleteFunc(slices.Clone(all.nodes), func(node string) bool {
 		_, found := slices.BinarySearch(busy, node)
 		return found

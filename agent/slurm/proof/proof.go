@@ -34,6 +34,8 @@ type job struct {
 	ranksPerNode int
 	// How many of the pool's nodes are left out, as they have other work or are drained.
 	busy int
+	// Set if the pool may have other nodes, so that Slurm must be told which.
+	byName bool
 }
 
 func (j job) ranks() int { return len(j.nodes) * j.ranksPerNode }
@@ -155,7 +157,7 @@ func (s *session) launch(ctx context.Context, job job) (string, error) {
 		"--nodes=" + strconv.Itoa(len(job.nodes)), "--ntasks-per-node=" + strconv.Itoa(job.ranksPerNode),
 		"--immediate=" + strconv.Itoa(queueSeconds), "--time=" + strconv.Itoa(runMinutes),
 	}
-	if job.busy > 0 {
+	if job.byName {
 		options = append(options, "--nodelist="+strings.Join(job.nodes, ","))
 	}
 	command := s.command(ctx, s.launchCommand(options)...)

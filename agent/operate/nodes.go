@@ -1,0 +1,103 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"hpcagent/agent/slurm"
+	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
+)
+
+func (o *Operator) checkNodes(ctx context.Context, nodes []string) error {
+	status, err := o.watch(ctx, daemonPatience, func(*hpcv1.Status) bool { return true })
+	known := names(status, func(member *hpcv1.Member) bool { return member.GetPool() != "" })
+	for _, node := range nodes {
+		if err == nil && !slices.Contains(known, node) {
+			err = fmt.Errorf("there is no node %q; 'hpcagent status' lists them", node)
+		}
+	}
+	return err
+}
+
+// Drain keeps new jobs off the nodes until Resume.
+func (o *Operator) Drain(ctx context.Context, nodes []string, reason string) (string, error) {
+	if err := o.checkNodes(ctx, nodes); err != nil {
+		return "", err
+	}
+	if err := slurm.Drain(ctx, nodes, fmt.Sprintf("%s (%s)", reason, o.Actor)); err != nil {
+		return "", err
+	}
+	jobs, err := slurm.Jobs(ctx, nodes)
+	return fmt.Sprintf("Drained %s. Jobs that still run there: %d.", spec.Few(nodes), len(jobs)), err
+}
+
+// Resume puts drained nodes back in service, if they are fit for it.
+func (o *Operator) Resume(ctx context.Context, nodes []string) (string, error) {
+	if err := o.checkNodes(ctx, nodes); err != nil {
+		return "", err
+	}
+	status, err := o.status(ctx)
+	if failed := only(status, nodes).Describe(hpcv1.MemberState_MEMBER_STATE_FAILED); failed != nil {
+		err = fmt.Errorf("nothing was resumed, as a node is unfit:\n%w", failed)
+	}
+	if err != nil {
+		return "", err
+	}
+	return "Resumed " + spec.Few(nodes) + ".", slurm.Resume(ctx, nodes)
+}
+
+// Remove is for machines that the admin already had. Unless they are known to be gone they keep the munge key, so that is replaced.
+func (o *Operator) Remove(ctx context.Context, nodes []string, gone bool, approve func() error) (string, error) {
+	if err := errors.Join(o.begin(ctx), o.checkNodes(ctx, nodes)); err != nil {
+		return "", err
+	}
+	if _, file, err := o.File(ctx); err != nil || file.Provisioned() {
+		return "", errors.Join(err, errors.New("'up' makes this cluster's machines; run this on an admin's machine"))
+	}
+	if err := approve(); err != nil {
+		return "", err
+	}
+	status, err := o.status(ctx)
+	if err == nil && !gone {
+		err = o.Vacate(ctx, nodes)
+	}
+	if err == nil {
+		_, err = call(ctx, o.admin.RemoveNodes, &hpcv1.RemoveNodesRequest{Names: nodes, Actor: o.Actor})
+	}
+	if err != nil {
+		return "", errors.Join(err, reinstate(ctx))
+	}
+	_, err = o.await(ctx, names(status, isReady), followLimit)
+	// Slurm remembers a drain by name, and would keep the next node of that name out.
+	if err = errors.Join(err, reinstate(ctx)); !gone {
+		err = errors.Join(err, o.shutOut(ctx))
+	}
+	return "Removed " + spec.Few(nodes) + ".", err
+}
+
+func (o *Operator) shutOut(ctx context.Context) error {
+	result, err := o.RotateMunge(ctx, false)
+	if err != nil {
+		return fmt.Errorf("what was removed still has the munge key, so run 'hpcagent rotate munge' soon: %w", err)
+	}
+	o.Say(result)
+	return nil
+}
+
+// Replace removes a node, and returns a token for the machine that is to take its place.
+func (o *Operator) Replace(ctx context.Context, node string, gone bool, approve func() error) (token string, err error) {
+	result, err := o.Remove(ctx, []string{node}, gone, approve)
+	if err != nil {
+		return "", err
+	}
+	o.Say(result + " Run 'hpcagent join' with this token on the machine that takes its place:")
+	pool, _ := spec.SplitNodeName(node)
+	response, err := call(ctx, o.admin.CreateToken, &hpcv1.CreateTokenRequest{Pool: pool, Lifetime: durationpb.New(time.Hour)})
+	return response.GetToken(), err
+}
