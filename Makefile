@@ -23,7 +23,7 @@ NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 GEN_GO := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 GEN_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow modules e2e-openstack bench clean
+.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow soak fuzz modules e2e-openstack bench clean
 
 build: $(GO)
 	$(BUILD) -o bin/hpcagent .
@@ -85,6 +85,14 @@ e2e: shipped
 
 e2e-slow: shipped
 	$(OFFLINE) $(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
+
+# FAULT_SEED draws other faults.
+soak: shipped
+	FAULTS=$(or $(FAULTS),500) $(E2E) -tags e2e -timeout 6h -run AfterFaults ./e2e
+
+# Each target runs for FUZZTIME.
+fuzz: $(GO)
+	grep -rl --include='*_test.go' '^func Fuzz' . | grep -v '^./.tools' | xargs -n1 dirname | xargs -n1 $(GO) test -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),1m)
 
 # These two need the clouds' providers: from the registry, or from a mirror that TF_CLI_CONFIG_FILE names.
 modules: $(GO)

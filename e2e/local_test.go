@@ -84,7 +84,7 @@ func TestLocalCluster(t *testing.T) {
 	})
 	t.Run("up never replaces a machine unasked", func(t *testing.T) {
 		admin.writeFile(t, "demo", "", "users: [{name: newcomer}, {name: hpcuser}]\npools: [{count: 1}]")
-		assert.Contains(t, fails(t, admin, "hpcagent up -f demo.yaml --yes"), "run 'hpcagent down' and then this again")
+		assert.Contains(t, fails(t, admin, "hpcagent up -f demo.yaml --yes"), "the first user cannot change; to replace the machines and keep the homes, run 'hpcagent down'")
 		assert.Contains(t, fails(t, admin, "hpcagent down"), "add --yes")
 	})
 	t.Run("homes outlive the machines, and keep their owners", func(t *testing.T) {

@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"runtime"
+	"strings"
 	"testing"
 
 	"al.essio.dev/pkg/shellescape"
@@ -94,4 +96,44 @@ func TestSlowTerraformMakesVMs(t *testing.T) {
 	run(t, admin, "hpcagent down --yes --delete-data")
 	assert.Len(t, cloud.Events(), 7)
 	assert.True(t, vault.Empty(t))
+}
+
+func TestSlowLocalClusterGrowsAndShrinks(t *testing.T) {
+	admin := newAdmin(t, fromMakeInstall)
+	for _, count := range []int{1, 2, 1} {
+		admin.writeFile(t, "demo", "", fmt.Sprintf("pools: [{count: %d}]", count))
+		assert.Contains(t, run(t, admin, "hpcagent up -f demo.yaml --yes"), fmt.Sprintf("on %d of %[1]d nodes", count))
+		assert.Len(t, strings.Fields(run(t, admin, findVMs)), count+1)
+	}
+}
+
+// Only a VM has a clock and an NFS client of its own.
+func TestSlowVMsHealAndConverge(t *testing.T) {
+	hosts := boot(t, newLab(t), lab.VM, lab.Debian13, 3)
+	head, node := hosts[0], hosts[1]
+	run(t, head, "hpcagent new none | hpcagent init -f -")
+	run(t, node, joinScript(t, head, ""))
+	const works = "runuser -l hpcuser -c 'srun -I300 stat -f -c %T .'"
+
+	t.Run("a lost mount is repaired", func(t *testing.T) {
+		run(t, node, "umount /home")
+		eventually(t, head, bootTime, "hpcagent status", "repairs: mounted /home again")
+	})
+	t.Run("a stale mount is mounted anew", func(t *testing.T) {
+		run(t, head, "hpcagent agent pause; exportfs -ua; exportfs -f")
+		eventually(t, head, bootTime, "journalctl -u slurmctld; "+drains, "hpcagent: mount: /home")
+		run(t, head, "exportfs -r; hpcagent agent resume")
+		assert.Equal(t, "nfs", run(t, head, works))
+	})
+	t.Run("a hung mount drains the node, and a job that hangs on it can be cancelled", func(t *testing.T) {
+		run(t, head, asUser("sbatch --wrap 'while date >now; do sleep 1; done'"))
+		eventually(t, head, bootTime, "cat ~hpcuser/now", "UTC")
+		run(t, head, "nft 'add table ip stall; add chain ip stall in { type filter hook input priority 0; }; add rule ip stall in tcp dport 2049 drop'")
+		eventually(t, head, bootTime, drains, "mount: /home hangs")
+		run(t, head, "scancel -u hpcuser; sleep 5; nft delete table ip stall")
+		assert.Equal(t, "nfs", run(t, head, works))
+	})
+	withClocks := maps.Clone(faults)
+	withClocks["step the clock"] = inShell("date -s '10 minutes'", "date -s '10 minutes ago'")
+	rage(t, &storm{hosts: hosts, faults: withClocks}, number("FAULTS", 10))
 }

@@ -157,6 +157,41 @@ func TestAClusterFromTheUsersOwnModule(t *testing.T) {
 		assert.Contains(t, up(t, first), "on 3 of 3 nodes")
 		assert.Equal(t, []string{"create " + firstNode, "delete " + firstNode}, cloud.Events())
 	})
+	t.Run("one node is removed, and stays out until it is replaced", func(t *testing.T) {
+		assert.Contains(t, run(t, first, "hpcagent node remove compute-002 --yes"), "on 2 of 2 nodes")
+		assert.Contains(t, up(t, first), "on 2 of 2 nodes")
+		assert.Equal(t, []string{"delete " + secondNode}, cloud.Events())
+		assert.Contains(t, run(t, first, "hpcagent node replace compute-002 --yes; hpcagent node replace compute-003 --yes"), "on 3 of 3 nodes")
+		assert.Equal(t, []string{"create " + secondNode, "create " + thirdNode, "delete " + thirdNode}, cloud.Events())
+	})
+	t.Run("what works on the head works from the admin's machine", func(t *testing.T) {
+		assert.Contains(t, run(t, first, "hpcagent rotate munge; hpcagent rotate certs; hpcagent upgrade; hpcagent audit"), "4 machines run the new binary")
+		onHead := file
+		onHead.more += "\nslurm: {settings: {MaxJobCount: 999}}"
+		run(t, head, "echo "+quote(onHead.String())+" | hpcagent apply -f -")
+		assert.Contains(t, fails(t, first, upWithFile), "another admin has changed")
+		file.more = onHead.more
+		assert.Contains(t, run(t, first, "hpcagent connect; cat "+clusterFolder+"cluster.yaml"), "MaxJobCount: 999")
+		onHead.count++
+		assert.Contains(t, fails(t, head, "echo "+quote(onHead.String())+" | hpcagent apply -f -"), "'hpcagent up' does on an admin's machine")
+	})
+	t.Run("a new image reaches the nodes one at a time", func(t *testing.T) {
+		file.more += "\nimage: newer"
+		assert.Regexp(t, `(?s)image to compute-001.*made machine compute-001.*image to compute-002.*image to compute-003.*on 3 of 3 nodes`, up(t, first))
+		assert.Len(t, cloud.Events(), 6)
+	})
+	t.Run("a head that is lost with its disk is restored", func(t *testing.T) {
+		run(t, first, "export HPCAGENT_BACKUP_PASSPHRASE=word; hpcagent backup head.age; hpcagent node replace compute-003 --yes")
+		assert.Contains(t, fails(t, first, "HPCAGENT_BACKUP_PASSPHRASE=word hpcagent restore head.age --yes"), "the head still exists")
+		require.NoError(t, cloud.Delete(t.Context(), headAddress))
+		run(t, first, "curl -fsX DELETE "+cloud.URL+"/data; terraform -chdir="+clusterFolder+
+			`terraform state rm 'module.cluster.terraform_data.machine["head"]' module.cluster.terraform_data.data`)
+		cloud.Events()
+		assert.Contains(t, fails(t, first, upWithFile), "make a blank data disk")
+		assert.Contains(t, run(t, first, "HPCAGENT_BACKUP_PASSPHRASE=word hpcagent restore head.age --yes"), "on 3 of 3 nodes")
+		assert.Equal(t, []string{"create " + headAddress, "create " + thirdNode, "delete " + thirdNode}, cloud.Events())
+		head = cloud.Machine(headAddress)
+	})
 	t.Run("an admin whose address has changed gets back in", func(t *testing.T) {
 		run(t, head, asUser("echo kept >file; cd /tmp; sbatch -w compute-002 --wrap 'sleep 3600'"))
 		eventually(t, head, time.Minute, "squeue -h -o %T", "RUNNING")

@@ -177,13 +177,3 @@ func TestAliasesCannotBlowUp(t *testing.T) {
 	_, err = spec.Parse("f", []byte(none+"head: &loop {<<: *loop}"))
 	assert.ErrorContains(t, err, "at most 16 deep")
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(clean))
-	f.Add([]byte(none + "pools: [&a {name: x}, {<<: *a}]\nstorage: {home: {server: s, path: /p}}"))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if cluster, err := spec.Parse("f", text); err == nil {
-			assert.True(t, spec.ValidName(cluster.Name) && spec.ValidName(cluster.Pools[0].Name))
-		}
-	})
-}

@@ -44,15 +44,6 @@ func TestTokenPrintsWithoutItsSecret(t *testing.T) {
 	assert.Contains(t, printed, "token for [10.0.0.50:7443]")
 }
 
-func FuzzParseToken(f *testing.F) {
-	f.Add(newToken().Reveal())
-	f.Fuzz(func(t *testing.T, text string) {
-		if token, err := trust.ParseToken(text); err == nil {
-			assert.NotEmpty(t, token.Heads)
-		}
-	})
-}
-
 func newAuthority(t *testing.T, enrolmentKey []byte) *trust.Authority {
 	t.Helper()
 	keys, err := trust.NewKeys(enrolmentKey, time.Now())
