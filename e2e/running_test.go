@@ -168,6 +168,11 @@ func TestAClusterChangesWhileJobsRun(t *testing.T) {
 			eventually(t, r.head, 2*time.Minute, "cat /tmp/apply", "The cluster has the new file")
 			assert.Contains(t, run(t, r.head, "hpcagent verify"), "ran 2 MPI ranks on 2 of 2 nodes")
 		})
+		t.Run("more cpus drain no node, and keep an admin's drain", func(t *testing.T) {
+			run(t, r.head, "hpcagent node drain compute-002 --reason mine; "+applyScript("pools: [{count: 2, cpus: 2}]"))
+			assert.Equal(t, "compute-002 mine (root on the head)", run(t, r.head, "sinfo -h -N -t drain -o '%N %E'"))
+			assert.Contains(t, run(t, r.head, "hpcagent node resume compute-002; hpcagent verify"), "ran 4 MPI ranks on 2 of 2 nodes")
+		})
 	})
 }
 

@@ -41,7 +41,8 @@ func configFiles(facts converge.Facts, plugins plugins, unit string) ([]host.Fil
 		Head                        *hpcv1.Host
 		Plugins                     any
 		Pools                       []string
-	}{facts.GetCluster(), StateDir, spoolDir, facts.GetHead(), plugins, pools})
+		IsHead                      bool
+	}{facts.GetCluster(), StateDir, spoolDir, facts.GetHead(), plugins, pools, facts.IsHead()})
 	return []host.File{
 		{Path: configFile, Content: withSettings(config.String(), facts.GetSlurmSettings()), Triggers: unit},
 		// Without this file Slurm 22.05 launches no task.

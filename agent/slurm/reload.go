@@ -24,14 +24,15 @@ func (s *Slurm) reloadNode(ctx context.Context) error {
 		return errNotReloaded
 	}
 	since, _ := time.ParseDuration(uptime[0] + "s")
-	signalAt := time.Now().Add(clockTick)
+	signalAt, signalled := time.Now().Add(clockTick), uint32(0)
 	_, err := backoff.Retry(ctx, func() (any, error) {
 		pid, err := s.Systemd.MainPID(ctx, nodeUnit)
 		if err != nil || pid == 0 || s.startOf(pid) > since {
 			return nil, backoff.Permanent(err)
 		}
-		if time.Now().After(signalAt) {
-			signalAt = time.Now().Add(signalEvery)
+		// A process that was already handing over has dropped the signal.
+		if time.Now().After(signalAt) || signalled != 0 && pid != signalled {
+			signalAt, signalled = time.Now().Add(signalEvery), pid
 			_ = s.Systemd.Reload(ctx, nodeUnit) // only the effect counts
 		}
 		return nil, errNotReloaded
