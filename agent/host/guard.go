@@ -66,9 +66,11 @@ func (g *Guard) watch() {
 			if g.concerns(event.Name) {
 				settled.Reset(settleTime)
 			}
-		case <-g.watcher.Errors:
+		case err := <-g.watcher.Errors:
 			// Events were lost.
-			settled.Reset(settleTime)
+			if err != nil {
+				settled.Reset(settleTime)
+			}
 		}
 	}
 }

@@ -45,8 +45,10 @@ func (s *State) nextName(pool *hpcv1.Pool) (string, error) {
 	// The place of a node that was removed is filled first.
 	index := joined + 1
 	if s.Cluster.GetEpoch() > 0 {
-		for index = 1; s.Node(spec.NodeName(pool.GetName(), index)) != nil; index++ {
-		}
+		index = 1
+	}
+	for s.Node(spec.NodeName(pool.GetName(), index)) != nil {
+		index++
 	}
 	return spec.NodeName(pool.GetName(), index), nil
 }

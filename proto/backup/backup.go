@@ -68,7 +68,7 @@ var ErrNoRecipient = errors.New("a backup needs a passphrase, or an admin with a
 func (b *Backup) Seal(passphrase string, keys []string) ([]byte, error) {
 	var recipients []age.Recipient
 	for _, key := range keys {
-		if recipient, err := agessh.ParseRecipient(key); err == nil {
+		if recipient, err := agessh.ParseRecipient(key); err == nil { //nolint:staticcheck // admins have no post-quantum keys; a passphrase is the choice for that
 			recipients = append(recipients, recipient)
 		}
 	}
