@@ -65,6 +65,8 @@ type storm struct {
 	jobs   map[*lab.Host]string
 	joined bool
 	counts map[string]int
+	// When slurmctld has the newest job on disk. It writes its state up to 5 s late, and ends a job that it does not know.
+	savedAt time.Time
 }
 
 func TestTheClusterConvergesAfterFaults(t *testing.T) {
@@ -93,7 +95,7 @@ func (s *storm) startJobs(t *testing.T) {
 		if s.jobs[host] == "" {
 			run(t, s.hosts[0], asUser(fmt.Sprintf("cd /tmp; scancel -w compute-%03d; sbatch --no-requeue -w compute-%03[1]d --wrap 'sleep 1d'", i+1)))
 			eventually(t, host, bootTime, process+" >/dev/null && echo runs", "runs")
-			s.jobs[host] = run(t, host, process)
+			s.jobs[host], s.savedAt = run(t, host, process), time.Now().Add(6*time.Second)
 		}
 		require.Equal(t, s.jobs[host], run(t, host, process), "the job on %s, which has stayed up", host.Name)
 	}
@@ -153,6 +155,9 @@ func (s *storm) strike(t *testing.T, work string) (hits int) {
 		}
 		if name == powerCut {
 			delete(s.jobs, host)
+		}
+		if name == powerCut && host == s.hosts[0] {
+			time.Sleep(time.Until(s.savedAt))
 		}
 		mend, err := s.faults[name](t.Context(), host)
 		require.NoError(t, err, name)
