@@ -24,6 +24,7 @@ func (a *Agent) commonSteps(systemd *host.Systemd, hostsApplied func(joined int)
 		steps.Mount(),
 		steps.Space(machine),
 		steps.OpenMPI(machine),
+		steps.SharedMemory(systemd),
 	}
 }
 

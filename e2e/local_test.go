@@ -50,6 +50,8 @@ func TestLocalCluster(t *testing.T) {
 		assert.Contains(t, fails(t, nodeAdmin, "sudo ls /home/hpcuser"), "Permission denied", "root is squashed")
 		assert.Equal(t, "8", run(t, headAdmin, "sudo cat /proc/fs/nfsd/threads"))
 		assert.Empty(t, run(t, user, "ip route show default"))
+		assert.Equal(t, "b false", run(t, nodeAdmin, "busctl get-property org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager RemoveIPC"),
+			"a logout leaves the shared memory of the user's jobs")
 	})
 	t.Run("the VMs listen on loopback only", func(t *testing.T) {
 		listening := strings.Fields(run(t, admin, "ss -Htulnp | awk '/qemu/ {print $5}'"))
