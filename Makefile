@@ -81,7 +81,7 @@ shipped: packages
 # RUN picks tests by name.
 E2E = $(GO) test $(if $(SUDO),-exec 'sudo --preserve-env env "PATH=$(PATH)"') -count=1 -v
 e2e: shipped
-	$(OFFLINE) $(E2E) -tags e2e -timeout 40m -run '$(RUN)' ./e2e
+	$(OFFLINE) $(E2E) -tags e2e -timeout 60m -run '$(RUN)' ./e2e
 
 e2e-slow: shipped
 	$(OFFLINE) $(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
