@@ -18,6 +18,7 @@ func (a *Agent) commonSteps(systemd *host.Systemd, hostsApplied func(joined int)
 	machine := systemd.Host
 	return []converge.Step{
 		steps.Network(),
+		steps.Neighbours(machine),
 		steps.Hostname(machine),
 		steps.Hosts(machine, hostsApplied),
 		steps.Packages(machine),

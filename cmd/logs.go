@@ -9,14 +9,13 @@ import (
 	"google.golang.org/grpc"
 
 	"hpcagent/proto/hpcv1"
-	"hpcagent/provision"
 )
 
 func logsCommand(settings settings) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "logs NODE",
 		Short:   "Show a machine's log of hpcagent, Slurm and munge",
-		Long:    "Show the end of a machine's log of hpcagent, Slurm and munge. For a local VM whose agent is not connected, show its console.",
+		Long:    "Show the end of a machine's log of hpcagent, Slurm and munge. If its agent is not connected, show its console.",
 		Example: "  hpcagent logs compute-001\n  hpcagent logs head -n 500",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -31,7 +30,12 @@ func logsCommand(settings settings) *cobra.Command {
 			return nil
 		})
 		if err != nil && !settings.meansThisMachine() {
-			_ = settings.withCluster(func(cluster *provision.Cluster) error { text = cluster.Console(args[0], int(*lines)); return nil })
+			// The failure to find a cluster is already in err.
+			if cluster, missing := settings.cluster(); missing == nil {
+				var consoleErr error
+				text, consoleErr = cluster.Console(command.Context(), args[0], int(*lines))
+				err = errors.Join(err, consoleErr)
+			}
 		}
 		if err != nil && text == "" {
 			return err
@@ -55,5 +59,5 @@ func explainSilence(command *cobra.Command, head *grpc.ClientConn, name string, 
 	case status.GetMembers()[at].GetReason() == "":
 		return cause
 	}
-	return errors.New(name + ": " + status.GetMembers()[at].GetReason() + "; see its console")
+	return errors.New(name + ": " + status.GetMembers()[at].GetReason() + "; its console may say more")
 }

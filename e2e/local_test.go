@@ -98,6 +98,7 @@ func TestLocalCluster(t *testing.T) {
 	t.Run("a VM that is off is named", func(t *testing.T) {
 		run(t, admin, "kill $(cat state/hpcagent/demo/machines/compute-001.pid)")
 		eventually(t, admin, time.Minute, "hpcagent status | grep compute-001", "its VM is not running")
+		eventually(t, admin, 3*time.Minute, "timeout 5 hpcagent logs compute-001 -n 1000", "hpcagent: joined as compute-001")
 	})
 	run(t, admin, "hpcagent down --yes --delete-data; test ! -e state/hpcagent")
 	fails(t, admin, findVMs)

@@ -216,3 +216,16 @@ func TestDataIsNeverMadeAnewOrSmaller(t *testing.T) {
 		assert.ErrorContains(t, err, change[2])
 	}
 }
+
+func TestACloudsConsoleComesFromItsOwnProgram(t *testing.T) {
+	c, programs := drafted(t, onOVH), t.TempDir()
+	c.state.Machines[1].Made = "id-1"
+	t.Setenv("PATH", programs)
+	_, err := c.Console(t.Context(), "compute-001", 2)
+	assert.ErrorContains(t, err, "`openstack console log show id-1 --os-region-name=GRA11`")
+
+	require.NoError(t, os.WriteFile(programs+"/openstack", []byte("#!/bin/sh\necho early; echo late; echo $4"), 0o700))
+	console, err := c.Console(t.Context(), "compute-001", 2)
+	require.NoError(t, err)
+	assert.Equal(t, "late\nid-1\n", console)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -112,12 +111,4 @@ func (c *Cluster) withSightings(status *hpcv1.Status) *hpcv1.Status {
 		}
 	}
 	return status
-}
-
-// Console returns the last lines that a local VM has printed. It is empty for any other machine.
-func (c *Cluster) Console(name string, lines int) string {
-	if c.File == nil || c.File.OnCloud() || !slices.Contains(c.machineNames(), name) && !c.File.IsElastic(name) {
-		return ""
-	}
-	return c.vms().Console(name, lines)
 }

@@ -53,12 +53,23 @@ func (e *CommandError) Unwrap() error { return e.Err }
 
 // LastLines folds the end of a program's output into one line.
 func LastLines(output string) string {
-	const kept = 5
-	var lines []string
+	lines := distinctLines(output)
+	return strings.Join(lines[max(0, len(lines)-keptLines):], " | ")
+}
+
+// FirstLines folds its start, for a program whose later errors follow from the first.
+func FirstLines(output string) string {
+	lines := distinctLines(output)
+	return strings.Join(lines[:min(len(lines), keptLines)], " | ")
+}
+
+const keptLines = 5
+
+func distinctLines(output string) (lines []string) {
 	for line := range strings.Lines(output) {
 		if line = strings.TrimSpace(line); line != "" && (len(lines) == 0 || lines[len(lines)-1] != line) {
 			lines = append(lines, line)
 		}
 	}
-	return strings.Join(lines[max(0, len(lines)-kept):], " | ")
+	return lines
 }

@@ -19,6 +19,7 @@ import (
 const (
 	configFile = "/etc/slurm/slurm.conf"
 	cgroupFile = "/etc/slurm/cgroup.conf"
+	mpiFile    = "/etc/slurm/mpi.conf"
 	gresFile   = "/etc/slurm/gres.conf"
 	// StateDir has the queue.
 	StateDir = "/var/spool/hpcagent/slurmctld"
@@ -58,11 +59,15 @@ func configFiles(facts converge.Facts, plugins plugins, unit string) ([]host.Fil
 		facts.GetCluster(), StateDir, spoolDir, facts.GetHead(), plugins, powerSettings(facts, plugins.Release), pools,
 		facts.IsHead(), hasGPUs, needsJob, facts.GetAccounting() != nil, computes && facts.GetStorage().GetScratch() != "",
 	})
-	return []host.File{
+	files := []host.File{
 		{Path: configFile, Content: withSettings(config.String(), facts.GetSlurmSettings()), Triggers: unit},
 		// Without this file Slurm 22.05 launches no task.
 		{Path: cgroupFile, Content: host.Header + plugins.Cgroup + plugins.Limits, Triggers: unit},
-	}, err
+	}
+	if plugins.Fence != "" {
+		files = append(files, host.File{Path: mpiFile, Content: host.Header + plugins.Fence, Triggers: unit})
+	}
+	return files, err
 }
 
 // Of these, the admin's options come first, and so win. Ours follow.

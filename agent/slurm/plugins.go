@@ -12,6 +12,8 @@ type plugins struct {
 	Release, Proctrack, Task, MPI string
 	// The content of cgroup.conf. There are no limits without controllers.
 	Cgroup, Limits string
+	// The content of mpi.conf. It is empty where the admin has written that file.
+	Fence string
 	// What the admin should know about a choice that is second best.
 	Remarks []string
 }
@@ -44,6 +46,10 @@ func choosePlugins(machine host.Host, release string) plugins {
 			chosen.MPI = "pmi2"
 		}
 		chosen.Remarks = append(chosen.Remarks, "this Slurm has no PMIx plugin, so start OpenMPI programs with mpirun, not srun")
+	}
+	// Slurm's default, a tree, can let a rank out of a barrier that another has not reached, and OpenMPI 5 then crashes in MPI_Init.
+	if old, _ := machine.Read(mpiFile); chosen.MPI == "pmix" && (old == "" || strings.HasPrefix(old, host.Header)) {
+		chosen.Fence = "PMIxCollFence=ring\n"
 	}
 	return chosen
 }

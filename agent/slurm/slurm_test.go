@@ -78,3 +78,10 @@ func TestRegistration(t *testing.T) {
 		"the controller has this node as IDLE+DRAIN+INVALID_REG: Low RealMemory")
 	assert.ErrorContains(t, readRegistration("Node a not found"), "not found")
 }
+
+func TestFencesUseARingUnlessTheAdminHasChosen(t *testing.T) {
+	for existing, want := range map[string]string{"": "PMIxCollFence=ring\n", host.Header + "PMIxDebug=1\n": "PMIxCollFence=ring\n", "PMIxDebug=1\n": ""} {
+		machine := hosttest.New(t, map[string]string{"/usr/lib64/slurm/mpi_pmix.so": "", mpiFile: existing})
+		assert.Equal(t, want, choosePlugins(machine, "24.11").Fence)
+	}
+}

@@ -105,3 +105,14 @@ func TestOpenMPIOnEnterpriseLinux(t *testing.T) {
 		"hwloc_base_use_hwthreads_as_cpus = 1\n"+host.BlockEnd, hosttest.Read(t, machine, settings))
 	assert.Contains(t, hosttest.Read(t, machine, "/etc/profile.d/hpcagent-openmpi.sh"), enterpriseMPI)
 }
+
+func TestTheARPTableGrowsWithTheClusterAndNeverShrinks(t *testing.T) {
+	machine := hosttest.New(t, map[string]string{neighbourLimits + "gc_thresh2": "512\n", neighbourLimits + "gc_thresh3": "65536\n"})
+	facts := converge.Facts{Desired: &hpcv1.Desired{Pools: []*hpcv1.Pool{{Count: 9000}, {Count: 1000}}}}
+	for _, each := range []host.Host{machine, hosttest.New(t, nil)} {
+		_, err := Neighbours(each).Run(t.Context(), facts)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, "20000", hosttest.Read(t, machine, neighbourLimits+"gc_thresh2"))
+	assert.Equal(t, "65536\n", hosttest.Read(t, machine, neighbourLimits+"gc_thresh3"))
+}

@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -64,10 +63,7 @@ func (v vm) tail(suffix string) string {
 	return strings.ToValidUTF8(terminalCodes.ReplaceAllString(string(text), ""), "?")
 }
 
-func (v vm) lastWords(suffix string) string { return lastLines(v.tail(suffix), 1) }
+func (v vm) lastWords(suffix string) string { return LastLines(v.tail(suffix), 1) }
 
-// Console returns the last lines that a machine has printed.
-func (c *Cluster) Console(name string, lines int) string {
-	all := slices.Collect(strings.Lines(c.vm(name).tail(consoleSuffix)))
-	return strings.Join(all[max(0, len(all)-lines):], "")
-}
+// Console returns the end of what a machine has printed.
+func (c *Cluster) Console(name string) string { return c.vm(name).tail(consoleSuffix) }

@@ -59,12 +59,13 @@ func run(ctx context.Context, folder, program string, args ...string) error {
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGINT) }
 	command.WaitDelay = time.Minute
 	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", filepath.Base(program), err, lastLines(string(output), 8))
+		return fmt.Errorf("%s: %w: %s", filepath.Base(program), err, LastLines(string(output), 8))
 	}
 	return nil
 }
 
-func lastLines(text string, count int) string {
+// LastLines is the end of a text, with no line break after it.
+func LastLines(text string, count int) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return strings.Join(lines[max(0, len(lines)-count):], "\n")
 }

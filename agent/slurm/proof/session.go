@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -101,7 +102,14 @@ func (s *session) launch(ctx context.Context, job job) (string, error) {
 	if !s.sharedHome {
 		command.Dir = os.TempDir()
 	}
-	return host.Output(command)
+	var complaints strings.Builder
+	command.Stderr = &complaints
+	output, err := command.Output()
+	if err != nil && complaints.Len() > 0 {
+		// Once one rank has failed, Slurm kills the others and lists each.
+		err = errors.New(host.FirstLines(complaints.String()))
+	}
+	return string(output), err
 }
 
 func (s *session) launchCommand(program string, options []string) []string {
