@@ -169,6 +169,7 @@ func (d *Daemon) listenToNodes() error {
 		grpc.ConnectionTimeout(handshakeTimeLimit),
 		grpc.MaxRecvMsgSize(maxNodeMessage), grpc.MaxConcurrentStreams(maxStreamsPerNode),
 		grpc.ReadBufferSize(connectionBuffer), grpc.WriteBufferSize(connectionBuffer),
+		grpc.StaticStreamWindowSize(hpcv1.Window), grpc.StaticConnWindowSize(hpcv1.Window),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: hpcv1.KeepaliveInterval / 2}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{
 			Time: hpcv1.KeepaliveInterval + hpcv1.KeepaliveTimeout, Timeout: hpcv1.KeepaliveTimeout,

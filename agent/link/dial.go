@@ -58,6 +58,7 @@ func withAddress(head string, identity *hpcv1.Identity, pin trust.Pin, use func(
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: hpcv1.KeepaliveTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hpcv1.MaxResponse)),
+		grpc.WithStaticStreamWindowSize(hpcv1.Window), grpc.WithStaticConnWindowSize(hpcv1.Window),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			socket, err := dialer.DialContext(ctx, "tcp", address)
 			if failure, ok := errors.AsType[*net.OpError](err); ok {

@@ -37,6 +37,10 @@ const (
 	AdminSocket = "/run/hpcagent-headd/admin.sock"
 )
 
+// Window is how much either end of a node's connection may have in flight. Unless it is fixed, gRPC measures the link with a ping
+// after each message, which triples the packets.
+const Window = 128 << 10
+
 // How each end notices that the other has gone without a word.
 const (
 	// Heartbeat is the longest that the head stays silent on a Sync stream.
