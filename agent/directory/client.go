@@ -31,9 +31,9 @@ const (
 
 // ClientSoftware is sssd. On Debian, installing it also puts it into NSS and PAM.
 var ClientSoftware = []packages.Software{
-	{Files: []string{"/usr/lib/*/sssd/libsss_ldap.so", "/usr/lib64/sssd/libsss_ldap.so"}, Apt: []string{"sssd-ldap"}, Dnf: []string{"sssd-ldap"}},
-	{Files: []string{"/usr/lib/*/libnss_sss.so.2", "/usr/lib64/libnss_sss.so.2"}, Apt: []string{"libnss-sss"}, Dnf: []string{"sssd-client", "authselect"}},
-	{Files: []string{"/usr/lib/*/security/pam_sss.so", "/usr/lib64/security/pam_sss.so"}, Apt: []string{"libpam-sss"}},
+	{Files: []string{"/usr/lib/*-linux-*/sssd/libsss_ldap.so", "/usr/lib64/sssd/libsss_ldap.so"}, Apt: []string{"sssd-ldap"}, Dnf: []string{"sssd-ldap"}},
+	{Files: []string{"/usr/lib/*-linux-*/libnss_sss.so.2", "/usr/lib64/libnss_sss.so.2"}, Apt: []string{"libnss-sss"}, Dnf: []string{"sssd-client", "authselect"}},
+	{Files: []string{"/usr/lib/*-linux-*/security/pam_sss.so", "/usr/lib64/security/pam_sss.so"}, Apt: []string{"libpam-sss"}},
 	{Files: systemAuthorities, Apt: []string{"ca-certificates"}, Dnf: []string{"ca-certificates"}},
 }
 

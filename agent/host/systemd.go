@@ -8,13 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
-	godbus "github.com/godbus/dbus/v5"
 )
 
 const (
@@ -57,17 +55,6 @@ func (s *Systemd) connect() (*dbus.Conn, error) {
 	}
 	s.connection = connection
 	return connection, nil
-}
-
-func dialSystemd() (*godbus.Conn, error) {
-	socket, err := godbus.Dial("unix:path=/run/systemd/private")
-	if err != nil {
-		return nil, err
-	}
-	if err := socket.Auth([]godbus.Auth{godbus.AuthExternal(strconv.Itoa(os.Getuid()))}); err != nil {
-		return nil, errors.Join(err, socket.Close())
-	}
-	return socket, nil
 }
 
 // Check fails on a machine that does not run systemd.

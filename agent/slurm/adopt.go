@@ -33,7 +33,7 @@ session [default=done] pam_unix.so
 `
 
 var adoptSoftware = packages.Software{
-	Files: []string{"/usr/lib/*/security/pam_slurm_adopt.so", "/lib/security/pam_slurm_adopt.so", "/usr/lib64/security/pam_slurm_adopt.so"},
+	Files: []string{"/usr/lib/*-linux-*/security/pam_slurm_adopt.so", "/lib/security/pam_slurm_adopt.so", "/usr/lib64/security/pam_slurm_adopt.so"},
 	Apt:   []string{"libpam-slurm-adopt"}, Dnf: []string{"slurm-pam_slurm"},
 }
 

@@ -111,7 +111,7 @@ func Software(facts converge.Facts) []packages.Software {
 	software := []packages.Software{
 		{Files: []string{"/usr/bin/srun"}, Apt: []string{"slurm-client"}, Dnf: []string{"slurm" + version, "python3-dnf-plugin-versionlock"}},
 		// The PMIx plugin of 22.05 opens the library by the name that only its development package provides.
-		{Files: []string{"/usr/lib/*/libpmix.so", "/usr/lib64/libpmix.so"}, Apt: []string{"libpmix-dev"}, Dnf: []string{"pmix-devel"}},
+		{Files: []string{"/usr/lib/*-linux-*/libpmix.so", "/usr/lib64/libpmix.so"}, Apt: []string{"libpmix-dev"}, Dnf: []string{"pmix-devel"}},
 	}
 	if program := programOf(facts); program != clientProgram {
 		daemon := filepath.Base(program)

@@ -21,7 +21,7 @@ type plugins struct {
 func (p plugins) remark() string { return strings.Join(p.Remarks, "; ") }
 
 func hasPlugin(machine host.Host, name string) bool {
-	return machine.Find("/usr/lib/*/slurm-wlm/"+name+".so", "/usr/lib64/slurm/"+name+".so", "/usr/lib/slurm/"+name+".so") != ""
+	return machine.Find("/usr/lib/*-linux-*/slurm-wlm/"+name+".so", "/usr/lib64/slurm/"+name+".so", "/usr/lib/slurm/"+name+".so") != ""
 }
 
 func choosePlugins(machine host.Host, release string) plugins {

@@ -54,7 +54,7 @@ func BaseSoftware(facts converge.Facts) (software []packages.Software) {
 	compiles := facts.HasSlurm() && (facts.GetRole() != hpcv1.Role_ROLE_COMPUTE || facts.GetSlurm().GetArch() != "" && facts.GetSlurm().GetArch() != runtime.GOARCH)
 	add(compiles, "gcc", "gcc", "/usr/bin/gcc")
 	add(compiles, "libc6-dev", "glibc-devel", "/usr/include/stdio.h")
-	add(compiles, "libopenmpi-dev", "openmpi-devel", "/usr/lib/*/openmpi/include/mpi.h", "/usr/include/openmpi-*/mpi.h")
+	add(compiles, "libopenmpi-dev", "openmpi-devel", "/usr/lib/*-linux-*/openmpi/include/mpi.h", "/usr/include/openmpi-*/mpi.h")
 	add(facts.ServesNFS(), "nfs-kernel-server", "nfs-utils", "/usr/sbin/exportfs")
 	add(facts.MountsHome() || slices.ContainsFunc(facts.GetStorage().GetMounts(), storage.IsNFS), "nfs-common", "nfs-utils", "/sbin/mount.nfs")
 	add(storage.HasQuotas(facts), "quota", "quota", "/usr/sbin/setquota")

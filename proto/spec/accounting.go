@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 
 	"hpcagent/proto/hpcv1"
 )
@@ -22,7 +21,7 @@ type Accounting struct {
 	User     string `json:"user" help:"Default: slurm."`
 }
 
-var databaseWord = regexp.MustCompile(`^\w{1,64}$`)
+var databaseWord = lazily(`^\w{1,64}$`)
 
 func (a *Accounting) useSettings() { a.On, a.External = true, true }
 
@@ -39,9 +38,9 @@ func (c *Cluster) checkAccounting(r *report) {
 	if !accounting.External {
 		return
 	}
-	checkPattern(r, "accounting.host", accounting.Host, serverPattern, "a host name or IPv4 address")
-	checkPattern(r, "accounting.database", accounting.Database, databaseWord, "letters, digits and _")
-	checkPattern(r, "accounting.user", accounting.User, featurePattern, "letters, digits and _.-")
+	checkPattern(r, "accounting.host", accounting.Host, serverPattern(), "a host name or IPv4 address")
+	checkPattern(r, "accounting.database", accounting.Database, databaseWord(), "letters, digits and _")
+	checkPattern(r, "accounting.user", accounting.User, featurePattern(), "letters, digits and _.-")
 	if accounting.Port < 1 || accounting.Port > math.MaxUint16 {
 		r.add("accounting.port", "is %d; it must be from 1 to %d", accounting.Port, math.MaxUint16)
 	}

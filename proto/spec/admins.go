@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ const (
 
 const longestAdminName = 64
 
-var adminPattern = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.@ -]*$`)
+var adminPattern = lazily(`^[\p{L}\p{N}][\p{L}\p{N}_.@ -]*$`)
 
 // AdminKeys lists the admins' public keys.
 func (c *Cluster) AdminKeys() []string {
@@ -38,7 +37,7 @@ func (c *Cluster) checkAdmins(r *report) {
 	for i := range c.Admins {
 		admin, field := &c.Admins[i], fmt.Sprintf("admins[%d].", i)
 		require(r, field+"name", admin.Name != "", "the audit log needs one")
-		if len(admin.Name) > longestAdminName || !adminPattern.MatchString(admin.Name) || slices.Contains([]string{ManagementActor, VaultActor}, admin.Name) {
+		if len(admin.Name) > longestAdminName || !adminPattern().MatchString(admin.Name) || slices.Contains([]string{ManagementActor, VaultActor}, admin.Name) {
 			r.add(field+"name", "%+q cannot be used; write up to %d letters, digits, spaces and _.@-, but not %s or %s",
 				shorten(admin.Name), longestAdminName, ManagementActor, VaultActor)
 		}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Limits of a cluster file.
@@ -24,14 +25,14 @@ const AdminUser = "hpcadmin"
 
 // Names go into slurm.conf, /etc/hosts, paths and commands, so they hold nothing that any of those reads as syntax.
 var (
-	labelPattern  = regexp.MustCompile(`^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$`)
-	userPattern   = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
-	serverPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`)
-	pathPattern   = regexp.MustCompile(`^/[A-Za-z0-9_./@+-]*$`)
+	labelPattern  = lazily(`^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$`)
+	userPattern   = lazily(`^[a-z_][a-z0-9_.-]{0,31}$`)
+	serverPattern = lazily(`^[A-Za-z0-9][A-Za-z0-9.-]*$`)
+	pathPattern   = lazily(`^/[A-Za-z0-9_./@+-]*$`)
 )
 
 // ValidName reports whether name can be a cluster's.
-func ValidName(name string) bool { return labelPattern.MatchString(name) }
+func ValidName(name string) bool { return labelPattern().MatchString(name) }
 
 func (c *Cluster) check(r *report) {
 	switch {
@@ -99,6 +100,11 @@ func checkPositive(r *report, field string, number *int) {
 	if number != nil && *number < 1 {
 		r.add(field, "is %d; it must be at least 1", *number)
 	}
+}
+
+// lazily puts off compiling, which every start of the program would otherwise pay for.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 func checkPattern(r *report, field, text string, pattern *regexp.Regexp, expected string) {

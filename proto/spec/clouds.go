@@ -71,7 +71,7 @@ func (c *Cluster) checkIBM(r *report) {
 		require(r, "provider.flow_logs.bucket", logs.Bucket != "", "name a bucket in the cluster's region")
 	}
 	if dns := provider.PrivateDNS; dns != nil {
-		checkPattern(r, "provider.private_dns.domain", dns.Domain, serverPattern, "a domain such as hpc.example")
+		checkPattern(r, "provider.private_dns.domain", dns.Domain, serverPattern(), "a domain such as hpc.example")
 		if dns.Resolver != "new" {
 			needs(r, "provider.private_dns.resolver", "provider.private_dns.instance")
 		}
@@ -95,7 +95,7 @@ func (c *Cluster) checkAWS(r *report) {
 			field = ""
 		}
 		if pool.Image != "" {
-			checkPattern(r, field+"image", pool.Image, awsImage, "an AMI's id, or OWNER/NAME")
+			checkPattern(r, field+"image", pool.Image, awsImage(), "an AMI's id, or OWNER/NAME")
 		}
 	}
 	for i, entry := range c.Provider.Machines {
@@ -103,7 +103,7 @@ func (c *Cluster) checkAWS(r *report) {
 	}
 }
 
-var awsImage = regexp.MustCompile(`^(ami-[0-9a-f]+|(\d{12}|self|amazon)/.+)$`)
+var awsImage = lazily(`^(ami-[0-9a-f]+|(\d{12}|self|amazon)/.+)$`)
 
 func (c *Cluster) checkOpenNebula(r *report) {
 	require(r, "provider.network", c.Provider.Network != "", "'onevnet list' shows the names")
@@ -119,7 +119,7 @@ func (c *Cluster) checkOpenNebula(r *report) {
 func (c *Cluster) checkOwnModule(r *report) {
 	require(r, "provider.module", c.Provider.Module != "", "give the source of a module, such as ./my-cloud")
 	for name := range c.Provider.Settings {
-		if !identifier.MatchString(name) || slices.Contains(takenInputs, name) {
+		if !identifier().MatchString(name) || slices.Contains(takenInputs, name) {
 			r.add("provider.settings."+printable(name), "cannot be the name of a module's own input")
 		}
 	}

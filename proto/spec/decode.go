@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +15,7 @@ import (
 const maxValues = 1 << 20
 
 // Leaving one of these lists out does not mean none, so an empty one would be misread.
-var notEmpty = regexp.MustCompile(`(^users|pools|roles|allowed_ips|dns|scopes)$`)
+var notEmpty = lazily(`(^users|pools|roles|allowed_ips|dns|scopes)$`)
 
 // wordOrSettings is a section for which the file may write one word.
 type wordOrSettings interface {
@@ -77,7 +76,7 @@ func (d *decoder) list(node *yaml.Node, target reflect.Value, field string) {
 		d.report.add(field, "expected a list: start each entry with '- '")
 		return
 	}
-	if len(node.Content) == 0 && notEmpty.MatchString(field) {
+	if len(node.Content) == 0 && notEmpty().MatchString(field) {
 		d.report.add(field, "the list is empty; add an entry, or leave the key out for the default")
 	}
 	target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -13,8 +12,8 @@ import (
 type Duration time.Duration
 
 var (
-	slurmDuration = regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,5}):(\d\d):(\d\d)$`)
-	durationPart  = regexp.MustCompile(`^(\d{1,6}) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)(?: +|$|(\d))`)
+	slurmDuration = lazily(`^(?:(\d{1,4})-)?(\d{1,5}):(\d\d):(\d\d)$`)
+	durationPart  = lazily(`^(\d{1,6}) ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)(?: +|$|(\d))`)
 	durationUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}
 )
 
@@ -22,11 +21,11 @@ var (
 func (d *Duration) Parse(text string) error {
 	const longest = 3650 * 24 * time.Hour
 	rest := text
-	if parts := slurmDuration.FindStringSubmatch(text); parts != nil {
+	if parts := slurmDuration().FindStringSubmatch(text); parts != nil {
 		rest = fmt.Sprintf("0%sd%sh%sm%ss", parts[1], parts[2], parts[3], parts[4])
 	}
 	seconds := 0.0
-	for parts := durationPart.FindStringSubmatch(rest); parts != nil; parts = durationPart.FindStringSubmatch(rest) {
+	for parts := durationPart().FindStringSubmatch(rest); parts != nil; parts = durationPart().FindStringSubmatch(rest) {
 		count, _ := strconv.ParseFloat(parts[1], 64)
 		seconds += count * durationUnits[parts[2][0]].Seconds()
 		rest = rest[len(parts[0])-len(parts[3]):]

@@ -3,7 +3,6 @@ package spec
 import (
 	"crypto/x509"
 	"fmt"
-	"regexp"
 	"strings"
 
 	ldapclient "github.com/go-ldap/ldap/v3"
@@ -27,7 +26,7 @@ const (
 )
 
 // To sssd, a question mark would end a base or a filter.
-var ldapText = regexp.MustCompile(`^[^[:cntrl:]?]+$`)
+var ldapText = lazily(`^[^[:cntrl:]?]+$`)
 
 func (*LDAP) useSettings() {}
 
@@ -45,7 +44,7 @@ func (c *Cluster) checkLDAP(r *report) {
 	}
 	require(r, "ldap.urls", len(ldap.URLs) > 0, "list at least one, such as ldaps://ldap.example.org")
 	for i, text := range ldap.URLs {
-		checkPattern(r, fmt.Sprintf("ldap.urls[%d]", i), text, ldapURL, "a URL such as ldaps://ldap.example.org")
+		checkPattern(r, fmt.Sprintf("ldap.urls[%d]", i), text, ldapURL(), "a URL such as ldaps://ldap.example.org")
 	}
 	checkDN(r, "ldap.base", ldap.Base)
 	if ldap.BindDN != "" {
@@ -55,7 +54,7 @@ func (c *Cluster) checkLDAP(r *report) {
 		ldap.Filter = "(" + ldap.Filter + ")"
 	}
 	const deepest = 100
-	if ldap.Filter != "" && (!ldapText.MatchString(ldap.Filter) || strings.Count(ldap.Filter, "(") > deepest || !isFilter(ldap.Filter)) {
+	if ldap.Filter != "" && (!ldapText().MatchString(ldap.Filter) || strings.Count(ldap.Filter, "(") > deepest || !isFilter(ldap.Filter)) {
 		r.add("ldap.filter", "expected an LDAP filter on one line, with no ? and at most %d brackets", deepest)
 	}
 	if strings.Contains(ldap.CA, "PRIVATE KEY") || ldap.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(ldap.CA)) {
@@ -63,7 +62,7 @@ func (c *Cluster) checkLDAP(r *report) {
 	}
 }
 
-var ldapURL = regexp.MustCompile(`^ldaps?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?/?$`)
+var ldapURL = lazily(`^ldaps?://[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?/?$`)
 
 func isFilter(text string) bool {
 	_, err := ldapclient.CompileFilter(text)
@@ -72,7 +71,7 @@ func isFilter(text string) bool {
 
 func checkDN(r *report, field, text string) {
 	const expected = "a distinguished name such as dc=example,dc=org"
-	checkPattern(r, field, text, ldapText, expected)
+	checkPattern(r, field, text, ldapText(), expected)
 	if _, err := ldapclient.ParseDN(text); err != nil {
 		r.add(field, "expected %s, not %+q", expected, shorten(text))
 	}

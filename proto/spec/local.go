@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -26,14 +25,14 @@ type Size struct {
 func (s Size) String() string { return fmt.Sprintf("%dcpu-%dgb", s.CPUs, s.MemoryMiB/1024) }
 
 var (
-	localFlavor = regexp.MustCompile(`^([1-9]\d{0,2}) ?v?cpus?[ -]+([1-9]\d{0,3}) ?g(?:i?b)?$`)
+	localFlavor = lazily(`^([1-9]\d{0,2}) ?v?cpus?[ -]+([1-9]\d{0,3}) ?g(?:i?b)?$`)
 	// Catches a mistyped size, which would otherwise pass for a cloud's flavor.
-	nearlyLocalFlavor = regexp.MustCompile(`\d *v?cpu|^\d+ *[gm]i?b?$`)
+	nearlyLocalFlavor = lazily(`\d *v?cpu|^\d+ *[gm]i?b?$`)
 )
 
 // LocalSize reads a flavor such as 4cpu-8gb. Any other gets the default size, so that a cloud's file runs locally.
 func LocalSize(flavor string) (size Size, stated bool) {
-	parts := localFlavor.FindStringSubmatch(strings.ToLower(flavor))
+	parts := localFlavor().FindStringSubmatch(strings.ToLower(flavor))
 	if parts == nil {
 		return Size{CPUs: 2, MemoryMiB: 2048}, false
 	}
@@ -91,7 +90,7 @@ func checkLocalImage(r *report, field, image string) {
 
 func checkLocalFlavor(r *report, field, flavor string) Size {
 	size, stated := LocalSize(flavor)
-	if !stated && nearlyLocalFlavor.MatchString(strings.ToLower(flavor)) {
+	if !stated && nearlyLocalFlavor().MatchString(strings.ToLower(flavor)) {
 		r.add(field, "cannot read %+q as a size; write it like 4cpu-8gb", shorten(flavor))
 	}
 	return size

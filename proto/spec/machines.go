@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -67,14 +66,14 @@ func (c *Cluster) checkSettings(r *report, field string, entry *MachineSettings)
 	}
 }
 
-var aliasPattern = regexp.MustCompile(`^(\d+\.\d+\.\d+\.\d+)?/\d\d?$`)
+var aliasPattern = lazily(`^(\d+\.\d+\.\d+\.\d+)?/\d\d?$`)
 
 func (i *Interface) check(r *report, field string) {
 	i.NICType, i.NetworkTier, i.Public = strings.ToUpper(i.NICType), strings.ToUpper(i.NetworkTier), i.Public || i.PublicAddress != ""
 	checkChoice(r, field+"network_tier", i.NetworkTier, "PREMIUM", "STANDARD")
 	checkPositive(r, field+"queue_count", i.QueueCount)
 	for at, alias := range i.AliasRanges {
-		checkPattern(r, fmt.Sprintf("%salias_ranges[%d].range", field, at), alias.Range, aliasPattern, "a size such as /28, or a network")
+		checkPattern(r, fmt.Sprintf("%salias_ranges[%d].range", field, at), alias.Range, aliasPattern(), "a size such as /28, or a network")
 	}
 }
 

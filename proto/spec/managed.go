@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,11 +23,11 @@ type ManagedShare struct {
 	Only    Only    `json:"only" help:"Where it is mounted. Default: on all machines."`
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInName = lazily(`[^a-z0-9]+`)
 
 // Name is short, follows from the path, and suits every cloud.
 func (s ManagedShare) Name() string {
-	word, hash := notInName.ReplaceAllString(strings.ToLower(path.Base(s.Path)), ""), sha256.Sum256([]byte(s.Path))
+	word, hash := notInName().ReplaceAllString(strings.ToLower(path.Base(s.Path)), ""), sha256.Sum256([]byte(s.Path))
 	return fmt.Sprintf("%.10s%x", word, hash[:3])
 }
 

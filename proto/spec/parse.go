@@ -70,16 +70,16 @@ func readDocument(data []byte, report *report) *yaml.Node {
 }
 
 var (
-	syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	syntaxError = lazily(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// Editors and web pages leave these where YAML wants plain spaces.
-	falseSpace   = regexp.MustCompile(`(?m)^ *(?:- *)?(?:\t|[\w.]*:?\x{a0})`)
-	missingSpace = regexp.MustCompile(`(?m)^ *(?:- +)?\w+:[!-~]`)
-	codeFence    = regexp.MustCompile("(?m)^```")
+	falseSpace   = lazily(`(?m)^ *(?:- *)?(?:\t|[\w.]*:?\x{a0})`)
+	missingSpace = lazily(`(?m)^ *(?:- +)?\w+:[!-~]`)
+	codeFence    = lazily("(?m)^```")
 )
 
 // reportSyntax adds the likely cause, as the parser's message often points at a later line.
 func reportSyntax(err error, data []byte, report *report) {
-	parts := syntaxError.FindStringSubmatch(err.Error())
+	parts := syntaxError().FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	message := "not valid YAML: " + parts[2]
 	if strings.Contains(message, "UTF-8") {
@@ -91,9 +91,9 @@ func reportSyntax(err error, data []byte, report *report) {
 			report.addAt(1+bytes.Count(data[:at[0]], []byte("\n")), "", "%s", advice)
 		}
 	}
-	hint(falseSpace, "this line has a tab or a no-break space; use plain spaces")
-	hint(codeFence, "remove the ``` lines that came with the pasted text")
-	hint(missingSpace, "put a space after the colon")
+	hint(falseSpace(), "this line has a tab or a no-break space; use plain spaces")
+	hint(codeFence(), "remove the ``` lines that came with the pasted text")
+	hint(missingSpace(), "put a space after the colon")
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }

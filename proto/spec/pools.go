@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -78,7 +77,7 @@ var (
 	archSpellings = map[string]string{"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
 	// Slurm reads these as keywords.
 	reservedPools  = []string{"all", "default"}
-	featurePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,63}$`)
+	featurePattern = lazily(`^[A-Za-z0-9][\w.-]{0,63}$`)
 )
 
 // Pool returns the pool of that name, or nil.
@@ -164,7 +163,7 @@ func (c *Cluster) checkPool(r *report, field string, pool *Pool) {
 	}
 	withinLimit(r, field+"features", len(pool.Features), MaxEntries)
 	for i, feature := range pool.Features {
-		checkPattern(r, fmt.Sprintf("%sfeatures[%d]", field, i), feature, featurePattern, "one word of letters, digits and _.-")
+		checkPattern(r, fmt.Sprintf("%sfeatures[%d]", field, i), feature, featurePattern(), "one word of letters, digits and _.-")
 	}
 	if r.written(field + "allowed_ips") {
 		checkAllowedIPs(r, field+"allowed_ips", &pool.AllowedIPs)

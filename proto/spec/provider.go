@@ -3,7 +3,6 @@ package spec
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -74,10 +73,10 @@ func listOf(takers providers) string {
 }
 
 var (
-	listIndex   = regexp.MustCompile(`\[\d+\]`)
-	identifier  = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
-	secretName  = regexp.MustCompile(`(?i)(password|secret|secret_key|token|access_key|encryption_key|private_key(_pem)?|customer_key)$`)
-	urlPassword = regexp.MustCompile(`://[^/@\s]*:[^/@\s]+@|password=`)
+	listIndex   = lazily(`\[\d+\]`)
+	identifier  = lazily(`^[A-Za-z_][\w-]*$`)
+	secretName  = lazily(`(?i)(password|secret|secret_key|token|access_key|encryption_key|private_key(_pem)?|customer_key)$`)
+	urlPassword = lazily(`://[^/@\s]*:[^/@\s]+@|password=`)
 	// Terraform reads these in a module block, or hpcagent passes them itself.
 	takenInputs = []string{"cluster", "machines", "user_data", "source", "providers", "count", "for_each", "depends_on", "version", "lifecycle", "locals"}
 )
@@ -112,13 +111,13 @@ func (c *Cluster) checkKeysHaveEffect(r *report) {
 		if strings.HasPrefix(field, "users") {
 			continue
 		}
-		if takers, limited := providersOf[listIndex.ReplaceAllString(field, "[]")]; limited && !slices.Contains(takers, c.Provider.Type) {
+		if takers, limited := providersOf[listIndex().ReplaceAllString(field, "[]")]; limited && !slices.Contains(takers, c.Provider.Type) {
 			unused = append(unused, field)
 		}
 	}
 	// A section comes before its keys, which are then passed over.
 	for _, field := range slices.Sorted(slices.Values(unused)) {
-		r.add(field, "has no effect with provider %s; it is for %s", c.Provider.Type, listOf(providersOf[listIndex.ReplaceAllString(field, "[]")]))
+		r.add(field, "has no effect with provider %s; it is for %s", c.Provider.Type, listOf(providersOf[listIndex().ReplaceAllString(field, "[]")]))
 	}
 }
 
@@ -146,14 +145,14 @@ func (c *Cluster) checkBackend(r *report) {
 	if backend == nil {
 		return
 	}
-	if !identifier.MatchString(backend.Type) {
+	if !identifier().MatchString(backend.Type) {
 		r.add("provider.backend.type", "expected the name of a Terraform backend, such as s3")
 	}
 	for name, value := range backend.Settings {
 		// Values came from YAML, so they can be written as JSON.
 		text, _ := json.Marshal(value)
 		switch field := "provider.backend.settings." + printable(name); {
-		case secretName.MatchString(name) || urlPassword.Match(text):
+		case secretName().MatchString(name) || urlPassword().Match(text):
 			r.add(field, "would put a secret into Terraform's plans; give it to the backend through the environment")
 		case strings.Contains(string(text), "${") || strings.Contains(string(text), "%{"):
 			r.add(field, "cannot hold ${ or %%{, which OpenTofu would evaluate")

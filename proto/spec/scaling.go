@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +122,7 @@ func (c *Cluster) checkScaling(r *report, field string, pool *Pool) {
 	}
 }
 
-var powerSettings = regexp.MustCompile(`(?i)^((Resume|Suspend)(Fail)?Program|Suspend(Time|ExcNodes|ExcParts)|PrologSlurmctld)$`)
+var powerSettings = lazily(`(?i)^((Resume|Suspend)(Fail)?Program|Suspend(Time|ExcNodes|ExcParts)|PrologSlurmctld)$`)
 
 func (c *Cluster) checkAutoscaler(r *report) {
 	wanted := &c.Autoscaler
@@ -148,7 +147,7 @@ func (c *Cluster) checkAutoscaler(r *report) {
 		r.add("autoscaler.vault_path", "has no effect without 'credentials: vault'")
 	}
 	for name := range c.Slurm.Settings {
-		if c.Scales() && powerSettings.MatchString(name) {
+		if c.Scales() && powerSettings().MatchString(name) {
 			r.add("slurm.settings."+name, "is hpcagent's to set while a pool scales")
 		}
 	}

@@ -3,7 +3,6 @@ package spec
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,13 +14,13 @@ type Slurm struct {
 }
 
 var (
-	settingName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*$`)
+	settingName = lazily(`^[A-Za-z][A-Za-z0-9]*$`)
 	// These hold the cluster together, differ between machines, start lines of their own, or reach out from a trial run.
-	ownSettings = regexp.MustCompile(`(?i)^(ClusterName|Slurmctld(Host|Port|PidFile|Addr)|Slurmd(SpoolDir|Port|User)|SlurmUser|Auth(Type|Info)|CredType|` +
+	ownSettings = lazily(`(?i)^(ClusterName|Slurmctld(Host|Port|PidFile|Addr)|Slurmd(SpoolDir|Port|User)|SlurmUser|Auth(Type|Info)|CredType|` +
 		`StateSaveLocation|ProctrackType|TaskPlugin|TreeWidth|ReturnToService|(Control|Backup)(Machine|Controller|Addr)|` +
 		`NodeName|NodeSet|DownNodes|FrontendName|PartitionName|Include|AccountingStorage(Type|Host|BackupHost|ExternalHost|Port|User|Pass|Parameters))$`)
-	scratchSettings = regexp.MustCompile(`(?i)^(Prolog|Epilog|TaskProlog)$`)
-	slurmSyntax     = regexp.MustCompile(`[[:cntrl:]#"\\]`)
+	scratchSettings = lazily(`(?i)^(Prolog|Epilog|TaskProlog)$`)
+	slurmSyntax     = lazily(`[[:cntrl:]#"\\]`)
 )
 
 // settingText joins a list with commas, as Slurm writes one.
@@ -63,15 +62,15 @@ func (c *Cluster) checkSlurm(r *report) {
 	for _, name := range slices.Sorted(maps.Keys(c.Slurm.Settings)) {
 		field := "slurm.settings." + printable(name)
 		switch text, ok := settingText(c.Slurm.Settings[name]); {
-		case !settingName.MatchString(name):
+		case !settingName().MatchString(name):
 			r.add(field, "expected the name of a setting in slurm.conf, as in 'MaxJobCount: 5000'")
-		case ownSettings.MatchString(name):
+		case ownSettings().MatchString(name):
 			r.add(field, "is hpcagent's to set")
-		case c.Storage.Scratch != "" && scratchSettings.MatchString(name):
+		case c.Storage.Scratch != "" && scratchSettings().MatchString(name):
 			r.add(field, "is taken by storage.scratch; Slurm also runs what you put in /etc/slurm/prolog.d and /etc/slurm/epilog.d")
 		case *c.Slurm.SSHNeedsJob && strings.EqualFold(name, "PrologFlags") && !strings.Contains(strings.ToLower(text), "contain"):
 			r.add(field, "must have Contain in it, as slurm.ssh_needs_job is on")
-		case !ok || slurmSyntax.MatchString(text):
+		case !ok || slurmSyntax().MatchString(text):
 			r.add(field, `expected a value or a list of values, on one line and with no #, " or \`)
 		case seen[strings.ToLower(name)] != "":
 			r.add(field, "is the same to Slurm as %s", seen[strings.ToLower(name)])

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 )
 
@@ -15,7 +14,7 @@ type Script struct {
 }
 
 // To apt, a name that ends in a hyphen asks for a removal.
-var packagePattern = regexp.MustCompile(`^[A-Za-z0-9][\w+.:=~-]{0,200}[A-Za-z0-9+]$|^[A-Za-z]$`)
+var packagePattern = lazily(`^[A-Za-z0-9][\w+.:=~-]{0,200}[A-Za-z0-9+]$|^[A-Za-z]$`)
 
 // PackagesOf takes what PoolOf gives.
 func (c *Cluster) PackagesOf(pool *Pool) []string { return slices.Concat(c.Packages, pool.Packages) }
@@ -46,6 +45,6 @@ func (c *Cluster) checkSoftware(r *report) {
 func checkPackages(r *report, field string, names []string) {
 	withinLimit(r, field, len(names), MaxEntries)
 	for i, name := range names {
-		checkPattern(r, fmt.Sprintf("%s[%d]", field, i), name, packagePattern, "the name of one package")
+		checkPattern(r, fmt.Sprintf("%s[%d]", field, i), name, packagePattern(), "the name of one package")
 	}
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -71,13 +70,13 @@ type Disk struct {
 }
 
 var (
-	systemFolder = regexp.MustCompile(`^/(home|tmp|usr|usr/local|var|var/(lib|log|tmp)|srv|home\.local)?$|` +
+	systemFolder = lazily(`^/(home|tmp|usr|usr/local|var|var/(lib|log|tmp)|srv|home\.local)?$|` +
 		`^/(bin|boot|dev|etc|lib\w*|proc|root|run|sbin|sys|srv/hpcagent|usr/(bin|sbin|lib\w*|local/bin)|var/(run|spool|lib/hpc\w+))(/|$)`)
-	typePattern    = regexp.MustCompile(`^[a-z0-9][\w.-]*$`)
-	sourcePattern  = regexp.MustCompile(`^[^-\s[:cntrl:]][^[:cntrl:]]*$`)
-	optionsPattern = regexp.MustCompile(`^[!-~]+$`)
-	secretOption   = regexp.MustCompile(`(^|,)(pass(word|wd)?2?|secret)=`)
-	devicePattern  = regexp.MustCompile(`^/dev/[\w./:*+-]+$`)
+	typePattern    = lazily(`^[a-z0-9][\w.-]*$`)
+	sourcePattern  = lazily(`^[^-\s[:cntrl:]][^[:cntrl:]]*$`)
+	optionsPattern = lazily(`^[!-~]+$`)
+	secretOption   = lazily(`(^|,)(pass(word|wd)?2?|secret)=`)
+	devicePattern  = lazily(`^/dev/[\w./:*+-]+$`)
 )
 
 const expectPath = "an absolute path of letters, digits and _./@+-"
@@ -87,8 +86,8 @@ func (c *Cluster) checkStorage(r *report) {
 	checkPositive(r, "storage.data_gb", storage.DataGB)
 	c.checkQuota(r, "storage.quota_gb", storage.QuotaGB)
 	if home := &storage.Home; home.Source == HomeExternal {
-		checkPattern(r, "storage.home.server", home.Server, serverPattern, "a host name or IPv4 address")
-		checkPattern(r, "storage.home.path", home.Path, pathPattern, expectPath)
+		checkPattern(r, "storage.home.server", home.Server, serverPattern(), "a host name or IPv4 address")
+		checkPattern(r, "storage.home.path", home.Path, pathPattern(), expectPath)
 		home.Path = path.Clean(home.Path)
 	}
 	if storage.Scratch != "" {
@@ -119,24 +118,24 @@ func (c *Cluster) checkStorage(r *report) {
 	for i := range storage.Disks {
 		disk, field := &storage.Disks[i], fmt.Sprintf("storage.disks[%d]", i)
 		places.take(field, &disk.Path, disk.Only)
-		checkPattern(r, field+".device", disk.Device, devicePattern, "a path under /dev")
+		checkPattern(r, field+".device", disk.Device, devicePattern(), "a path under /dev")
 	}
 }
 
 func checkMount(r *report, field string, mount *Mount) {
 	mount.Type = strings.ToLower(mount.Type)
-	checkPattern(r, field+".type", mount.Type, typePattern, "a filesystem's type, such as nfs")
-	checkPattern(r, field+".source", mount.Source, sourcePattern, "what to mount, such as server:/export")
-	if mount.Options = strings.ReplaceAll(mount.Options, ", ", ","); secretOption.MatchString(mount.Options) {
+	checkPattern(r, field+".type", mount.Type, typePattern(), "a filesystem's type, such as nfs")
+	checkPattern(r, field+".source", mount.Source, sourcePattern(), "what to mount, such as server:/export")
+	if mount.Options = strings.ReplaceAll(mount.Options, ", ", ","); secretOption().MatchString(mount.Options) {
 		r.add(field+".options", "must not hold a password, as every user could read it; name a file that has it")
 	} else if mount.Options != "" {
-		checkPattern(r, field+".options", mount.Options, optionsPattern, "options with commas between them")
+		checkPattern(r, field+".options", mount.Options, optionsPattern(), "options with commas between them")
 	}
 }
 
 func checkFolder(r *report, field string, folder *string) {
-	checkPattern(r, field, *folder, pathPattern, expectPath)
-	if *folder = path.Clean(*folder); systemFolder.MatchString(*folder) {
+	checkPattern(r, field, *folder, pathPattern(), expectPath)
+	if *folder = path.Clean(*folder); systemFolder().MatchString(*folder) {
 		r.add(field, "%s is the system's; choose a folder of its own", *folder)
 	}
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 )
 
@@ -10,10 +9,10 @@ import (
 const maxTags = 40
 
 var (
-	tagName     = regexp.MustCompile(`^[A-Za-z][\w-]{0,62}$`)
-	tagValue    = regexp.MustCompile(`^\w([\w .-]{0,61}\w)?$`)
-	googleLabel = regexp.MustCompile(`^[a-z0-9_-]+$`)
-	reservedTag = regexp.MustCompile(`(?i)^(hpcagent|name$)`)
+	tagName     = lazily(`^[A-Za-z][\w-]{0,62}$`)
+	tagValue    = lazily(`^\w([\w .-]{0,61}\w)?$`)
+	googleLabel = lazily(`^[a-z0-9_-]+$`)
+	reservedTag = lazily(`(?i)^(hpcagent|name$)`)
 )
 
 // checkTags also makes every value text.
@@ -27,11 +26,11 @@ func (c *Cluster) checkTags(r *report) {
 			text = string(typed)
 		}
 		field := "tags." + printable(name)
-		checkPattern(r, field, name, tagName, "a name of up to 63 letters, digits and _-")
-		checkPattern(r, field, text, tagValue, "a value of up to 63 letters, digits, spaces and _.-")
-		if c.Tags[name] = text; reservedTag.MatchString(name) {
+		checkPattern(r, field, name, tagName(), "a name of up to 63 letters, digits and _-")
+		checkPattern(r, field, text, tagValue(), "a value of up to 63 letters, digits, spaces and _.-")
+		if c.Tags[name] = text; reservedTag().MatchString(name) {
 			r.add(field, "is hpcagent's to set")
-		} else if c.Provider.Type == ProviderGCP && !googleLabel.MatchString(name+text) {
+		} else if c.Provider.Type == ProviderGCP && !googleLabel().MatchString(name+text) {
 			r.add(field, "Google's labels hold only lower-case letters, digits and _-, as in %s", strings.ToLower(name))
 		}
 	}

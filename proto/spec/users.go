@@ -35,7 +35,7 @@ var reservedUsers = []string{
 func OrdinaryID(id int) bool { return id >= FirstOrdinaryID && id != 65534 && id != 65535 }
 
 // ValidUserName reports whether a name is safe in files, paths and commands.
-func ValidUserName(name string) bool { return userPattern.MatchString(name) }
+func ValidUserName(name string) bool { return userPattern().MatchString(name) }
 
 // accountNames is shared by users and groups, as each user has a group of their name and id.
 type accountNames struct {

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -30,8 +29,8 @@ const PendingPrefix = "pending_"
 
 var (
 	// No part is empty or ends in a dot, which Vault would read as another path.
-	vaultPath  = regexp.MustCompile(`^([\w.@+=-]*[\w@+=-](/|$))+$`)
-	vaultField = regexp.MustCompile(`^[\w.-]{1,64}$`)
+	vaultPath  = lazily(`^([\w.@+=-]*[\w@+=-](/|$))+$`)
+	vaultField = lazily(`^[\w.-]{1,64}$`)
 )
 
 // DefaultVaultFields are the names that count where a file gives none.
@@ -82,7 +81,7 @@ func (c *Cluster) checkVault(r *report) {
 		{"username", vault.Fields.Username}, {"password", vault.Fields.Password},
 		{"private_key", vault.Fields.PrivateKey}, {"public_key", vault.Fields.PublicKey},
 	} {
-		if name := field[1]; !vaultField.MatchString(name) || slices.Contains(taken, name) || strings.HasPrefix(name, PendingPrefix) {
+		if name := field[1]; !vaultField().MatchString(name) || slices.Contains(taken, name) || strings.HasPrefix(name, PendingPrefix) {
 			r.add("vault.fields."+field[0], "%+q cannot be used; write letters, digits and _.-, unlike the other fields", shorten(name))
 		}
 		taken = append(taken, field[1])
@@ -90,7 +89,7 @@ func (c *Cluster) checkVault(r *report) {
 }
 
 func checkVaultPath(r *report, field, path string) {
-	if !vaultPath.MatchString(path) {
+	if !vaultPath().MatchString(path) {
 		r.add(field, "%+q cannot be used; write letters, digits and _.@+=- between slashes, and only known {placeholders}", shorten(path))
 	}
 }
