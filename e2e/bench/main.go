@@ -48,6 +48,8 @@ func run(binary, only string) error {
 		{"drift", driftRepair},
 		{"apply", applyOn33},
 		{"users", manyUsers},
+		{"commands-on-3", commandsOn(3)},
+		{"commands-on-40", commandsOn(40)},
 		{"scale-up-of-5", scaleUp(lab.Container, 5)},
 		{"scale-up-of-500", scaleUp(lab.Container, 500)},
 		{"scale-up-vms", scaleUp(lab.VM, 500)},

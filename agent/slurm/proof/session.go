@@ -102,6 +102,8 @@ func (s *session) launch(ctx context.Context, job job) (string, error) {
 	if !s.sharedHome {
 		command.Dir = os.TempDir()
 	}
+	// Ranks that spin would starve each other where machines share cores, as local VMs do.
+	command.Env = append(command.Env, "OMPI_MCA_mpi_yield_when_idle=1")
 	var complaints strings.Builder
 	command.Stderr = &complaints
 	output, err := command.Output()
