@@ -1,5 +1,5 @@
 locals {
-  # By login pool, and for the head.
+  # By login pool, and for the heads.
   ssh_from = {
     for pool, machines in local.fixed : pool => pool == "head" ? var.cluster.allowed_ips : machines[0].allowed_ips
     if contains(["head", "login"], machines[0].role)

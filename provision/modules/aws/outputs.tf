@@ -19,8 +19,8 @@ output "machine_ids" {
 }
 
 output "public_addresses" {
-  description = "The login nodes' elastic IPs, by name."
-  value       = { for name, machine in var.machines : name => module.machines[0].public_addresses[name] if machine.role == "login" }
+  description = "The elastic IPs of the login nodes and the further heads, by name."
+  value       = { for name, address in merge(module.machines[*].public_addresses...) : name => address if name != "head" }
 }
 
 output "shares" {

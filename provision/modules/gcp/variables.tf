@@ -39,7 +39,7 @@ variable "cluster" {
 }
 
 variable "machines" {
-  description = "By name. With none, only the data disk and the shares are kept. Those with allowed_ips are login nodes."
+  description = "By name. With none, only the data disk and the shares are kept. Those with allowed_ips are login nodes and further heads."
   type = map(object({
     flavor          = string
     arch            = string

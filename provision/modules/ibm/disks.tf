@@ -1,8 +1,7 @@
 locals {
-  disk_sizes   = { for disk, size in { data = var.cluster.data_gb, storage = var.cluster.storage_gb } : disk => size if size != null }
-  disk_of_role = { head = "data", storage = "storage" }
-  disk_of      = { for name, machine in var.machines : name => local.disk_of_role[machine.role] if can(local.disk_of_role[machine.role]) }
-  disk_ids     = { data = ibm_is_volume.data.id, storage = one(ibm_is_volume.storage[*].id) }
+  disk_sizes = { for disk, size in { data = var.cluster.data_gb, storage = var.cluster.storage_gb } : disk => size if size != null }
+  disk_of    = { for name, machine in var.machines : name => name == "head" ? "data" : "storage" if name == "head" || machine.role == "storage" }
+  disk_ids   = { data = ibm_is_volume.data.id, storage = one(ibm_is_volume.storage[*].id) }
 
   # A disk's serial number is the start of the id that its attachment gives it.
   devices = { for name, disk in local.disk_of : disk => "/dev/disk/by-id/virtio-${substr(ibm_is_instance_volume_attachment.disk_attachment[name].device, 0, 20)}" }

@@ -1,5 +1,5 @@
 locals {
-  # The head and each pool of login nodes have a group of their own for SSH from outside.
+  # The heads and each pool of login nodes have a group of their own for SSH from outside.
   doors = {
     for pool, machines in local.fixed_by_pool : (pool == "" ? "head" : "${pool}-ssh") => {
       pool    = pool

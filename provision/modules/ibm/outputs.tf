@@ -28,7 +28,7 @@ output "machine_ids" {
 }
 
 output "public_addresses" {
-  description = "The login nodes' floating IPs, by name."
+  description = "The floating IPs of the login nodes and the further heads, by name."
   value       = { for name, address in local.public_addresses : name => address if name != "head" }
 }
 

@@ -1,5 +1,5 @@
 locals {
-  logins = { for name, key in local.entrance_of : key => var.machines[name].allowed_ips... if name != "head" }
+  logins = { for name, key in local.entrance_of : key => var.machines[name].allowed_ips... if key != "head" }
 
   # A rule cannot name a group. The nearest thing is the reservation, and without one the cluster's range.
   sources = merge(

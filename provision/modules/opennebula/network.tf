@@ -3,8 +3,8 @@ locals {
   external_id = length(local.public) > 0 ? module.lookups.network_ids[var.cluster.external_network] : null
   reserves    = local.up && var.cluster.reservation != null
 
-  # The firewall that lets SSH in, for each machine that takes it from outside.
-  entrance_of = { for name, machine in var.machines : name => name == "head" ? "head" : "login-${machine.pool}" if name == "head" || machine.allowed_ips != null }
+  # The firewall that lets SSH in, for each machine that takes it from outside. Only heads have no pool.
+  entrance_of = { for name, machine in var.machines : name => machine.pool == "" ? "head" : "login-${machine.pool}" if name == "head" || machine.allowed_ips != null }
   public      = toset([for name, _ in local.entrance_of : name if var.cluster.external_network != null])
 
   nics_of = { for name, _ in local.wanted : name => concat(

@@ -28,7 +28,7 @@ output "addresses" {
 }
 
 output "public_addresses" {
-  description = "Where the login nodes take SSH, by name."
+  description = "Where the login nodes and the further heads take SSH, by name."
   value       = { for name, address in local.entrances : name => address if name != "head" }
 }
 

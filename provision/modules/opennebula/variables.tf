@@ -34,7 +34,7 @@ variable "cluster" {
 }
 
 variable "machines" {
-  description = "By name. With none, only the data disk is kept. Those with allowed_ips are login nodes."
+  description = "By name. With none, only the data disk is kept. Those with allowed_ips are login nodes and further heads."
   type = map(object({
     address       = string
     pool          = string

@@ -25,7 +25,7 @@ output "machine_ids" {
 }
 
 output "public_addresses" {
-  description = "The login nodes' floating IPs, by name."
+  description = "The floating IPs of the login nodes and the further heads, by name."
   value       = { for name, route in openstack_networking_floatingip_associate_v2.login_route : name => route.floating_ip }
 }
 

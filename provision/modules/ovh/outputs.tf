@@ -29,7 +29,7 @@ output "machine_ids" {
 }
 
 output "public_addresses" {
-  description = "The login nodes' floating IPs, by name."
+  description = "The floating IPs of the login nodes and the further heads, by name."
   value       = local.up ? module.base[0].login_addresses : {}
 }
 

@@ -4,6 +4,6 @@ output "ids" {
 }
 
 output "public_addresses" {
-  description = "Of the head and the login nodes, by name."
+  description = "Of the heads and the login nodes, by name."
   value       = { for name, address in aws_eip.public_address : name => address.public_ip }
 }

@@ -112,6 +112,6 @@ output "ids" {
 }
 
 output "public_addresses" {
-  description = "Those of the head and the login nodes, by name."
+  description = "Those of the heads and the login nodes, by name."
   value       = { for name, ip in ibm_is_floating_ip.public_address : name => ip.address }
 }

@@ -8,7 +8,7 @@ resource "opennebula_virtual_machine" "machine" {
   context     = local.contexts[each.key]
   tags        = var.tags
 
-  # Only the head has a disk that outlives it.
+  # Only the first head has a disk that outlives it.
   hard_shutdown = each.key != "head"
 
   dynamic "disk" {

@@ -1,16 +1,18 @@
 variable "logins" {
-  description = "The login nodes, by name."
+  description = "The login nodes and the further heads, by name. The latter have no pool."
   type        = map(object({ pool = string, allowed_ips = set(string) }))
 }
 
 locals {
+  # Further heads are behind the first one's firewall.
+  pooled = [for login in var.logins : login if login.pool != ""]
   ssh_rules = merge([
-    for login in var.logins : { for range in login.allowed_ips : "${login.pool} ${range}" => { pool = login.pool, range = range } }
+    for login in local.pooled : { for range in login.allowed_ips : "${login.pool} ${range}" => { pool = login.pool, range = range } }
   ]...)
 }
 
 resource "openstack_networking_secgroup_v2" "login_firewall" {
-  for_each    = toset(values(var.logins)[*].pool)
+  for_each    = toset(local.pooled[*].pool)
   region      = var.cluster.region
   name        = "${var.cluster.name}-login-${each.key}"
   description = "SSH to login nodes of an hpcagent cluster"

@@ -31,7 +31,7 @@ variable "tags" {
 }
 
 variable "machines" {
-  description = "By name. One with a disk size boots from a volume that is deleted with it."
+  description = "By name. Those with no pool are heads. One with a disk size boots from a volume that is deleted with it."
   type        = map(object({ address = string, flavor = string, disk_gb = number, image = string, pool = string }))
 }
 
@@ -53,7 +53,7 @@ resource "openstack_networking_port_v2" "port" {
   name               = "${var.prefix}-${each.key}"
   description        = var.port_description
   network_id         = var.network.id
-  security_group_ids = compact([var.network.all_group, each.key == "head" ? var.network.head_group : lookup(var.network.login_groups, each.value.pool, "")])
+  security_group_ids = compact([var.network.all_group, each.value.pool == "" ? var.network.head_group : lookup(var.network.login_groups, each.value.pool, "")])
 
   fixed_ip {
     subnet_id  = var.network.subnet_id

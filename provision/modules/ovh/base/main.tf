@@ -9,7 +9,7 @@ variable "network" {
 }
 
 variable "logins" {
-  description = "The names of the login nodes."
+  description = "The names of the login nodes and the further heads."
   type        = set(string)
 }
 

@@ -25,7 +25,7 @@ variable "image_ids" {
 }
 
 variable "head_volume_id" {
-  description = "What the head boots."
+  description = "What the first head boots."
   type        = string
 }
 

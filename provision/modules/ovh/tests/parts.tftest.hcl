@@ -18,7 +18,7 @@ variables {
   image_ids      = { debian = "debian-id" }
   head_volume_id = "volume-id"
   flavors        = { b3-8 = { id = "b3-8-id", vcpus = 2, image = "debian" } }
-  base           = { network_id = "network-id", subnet_id = "subnet-id", gateway_id = "gateway-id", floating_ip_ids = { head = "floating-id", login-001 = "login-id" }, ssh_key = "key" }
+  base           = { network_id = "network-id", subnet_id = "subnet-id", gateway_id = "gateway-id", floating_ip_ids = { head = "floating-id", head2 = "second-id", login-001 = "login-id" }, ssh_key = "key" }
   user_data      = {}
 }
 
@@ -74,6 +74,7 @@ run "machines" {
   variables {
     machines = {
       head        = { address = "192.168.100.50", flavor = "b3-8", cpus = null, image = "debian" }
+      head2       = { address = "192.168.100.51", flavor = "b3-8", cpus = null, image = "debian" }
       login-001   = { address = "192.168.100.61", flavor = "b3-8", cpus = null, image = "debian" }
       compute-001 = { address = "192.168.100.60", flavor = "b3-8", cpus = 2, image = "debian" }
     }
@@ -83,12 +84,20 @@ run "machines" {
     error_message = "No machine may be on the public network."
   }
   assert {
-    condition     = { for name, machine in ovh_cloud_project_instance.machine : name => join("", one(one(machine.network).private).floating_ip[*].id) } == { head = "floating-id", login-001 = "login-id", compute-001 = "" }
-    error_message = "Only the head and login nodes may have floating IPs."
+    condition     = { for name, machine in ovh_cloud_project_instance.machine : name => join("", one(one(machine.network).private).floating_ip[*].id) } == { head = "floating-id", head2 = "second-id", login-001 = "login-id", compute-001 = "" }
+    error_message = "Only heads and login nodes may have floating IPs."
   }
   assert {
     condition     = one(ovh_cloud_project_instance.machine["head"].boot_from).volume_id == "volume-id" && one(ovh_cloud_project_instance.machine["compute-001"].boot_from).image_id == "debian-id"
     error_message = "The head must boot from the data disk, and nodes from the image."
+  }
+  assert {
+    condition     = [for disk in ovh_cloud_project_instance.machine["head2"].boot_from : compact([disk.image_id, disk.volume_id])] == [tolist(["debian-id"])]
+    error_message = "A further head must boot from the image."
+  }
+  assert {
+    condition     = alltrue([for machine in ovh_cloud_project_instance.machine : one(one(one(machine.network).private).network).subnet_id == "subnet-id"])
+    error_message = "All machines must be in one subnet."
   }
   assert {
     condition     = one(one(ovh_cloud_project_instance.machine["compute-001"].network).private).ip == "192.168.100.60"
