@@ -23,7 +23,7 @@ NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 GEN_GO := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 GEN_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow soak fuzz modules e2e-aws e2e-openstack bench clean
+.PHONY: build linux macos manuals install uninstall packages generate check-generated lint unit race shipped e2e e2e-slow soak failovers fuzz modules e2e-aws e2e-openstack bench clean
 
 build: $(GO)
 	$(BUILD) -o bin/hpcagent .
@@ -81,7 +81,7 @@ shipped: packages
 # RUN picks tests by name.
 E2E = $(GO) test $(if $(SUDO),-exec 'sudo --preserve-env env "PATH=$(PATH)"') -count=1 -v
 e2e: shipped
-	$(OFFLINE) $(E2E) -tags e2e -timeout 60m -run '$(RUN)' ./e2e
+	$(OFFLINE) $(E2E) -tags e2e -timeout 90m -run '$(RUN)' ./e2e
 
 e2e-slow: shipped
 	$(OFFLINE) $(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e
@@ -89,6 +89,9 @@ e2e-slow: shipped
 # FAULT_SEED draws other faults.
 soak: shipped
 	FAULTS=$(or $(FAULTS),500) $(E2E) -tags e2e -timeout 6h -run AfterFaults ./e2e
+
+failovers: shipped
+	FAILOVERS=$(or $(FAILOVERS),100) $(E2E) -tags e2e -timeout 6h -run Failovers ./e2e
 
 # Each target runs for FUZZTIME.
 fuzz: $(GO)

@@ -28,8 +28,9 @@ type Agent struct {
 	measured *hpcv1.Shape
 	engine   *converge.Engine
 	started  time.Time
-	// Nil on a node.
+	// These two are nil on a node.
 	admission   *admission
+	warden      *slurm.Warden
 	utilisation slurm.Utilisation
 
 	reportDue, statusDue chan struct{}
@@ -68,6 +69,7 @@ func Start(ctx context.Context, log *slog.Logger) (*Agent, error) {
 	steps := a.nodeSteps
 	if IsHead(a.identity) {
 		a.admission, steps = &admission{changed: a.changed}, a.headSteps
+		a.warden = &slurm.Warden{Systemd: systemd, Log: log, Standing: a.standing, OnChange: func() { a.engine.LookAgain(slurm.Charge); a.changed() }}
 	}
 	a.engine = converge.New(ctx, log, steps(systemd), a.changed)
 	a.engine.Paused = func() bool { return a.machine.Exists(pauseFile) }
@@ -83,11 +85,18 @@ func Start(ctx context.Context, log *slog.Logger) (*Agent, error) {
 	if a.admission != nil {
 		go a.drainUnfit(ctx)
 		go a.followFleet(ctx)
-		go slurm.SaveStartedJobs(ctx)
+		go slurm.SaveStartedJobs(ctx, func() bool { return a.warden.RunsQueue() })
+		a.warden.Run(ctx)
 		go a.utilisation.Sample(ctx)
 	}
 	go (&link.Link{Agent: a, Identity: a.identity, AdminSocket: hpcv1.AdminSocket, Perform: a.Perform}).Run(ctx)
 	return a, nil
+}
+
+func (a *Agent) standing() slurm.Standing {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return slurm.Standing{Facts: a.facts, Led: !a.heardAt.IsZero(), Removed: a.removed}
 }
 
 func (a *Agent) unitStopped(unit string) {
@@ -121,6 +130,10 @@ func (a *Agent) Report() *hpcv1.SyncRequest {
 	if a.admission != nil {
 		// The head's agent takes the whole list each time, which is cheap here and right even if the store was replaced.
 		report.Controller, report.KnownHosts = a.admission.report(), 0
+		// Others lift their fence at this report, so a head that has just thawed judges itself first.
+		if inCharge := a.warden.Judge(context.Background()); report.GetController() != nil {
+			report.Controller.InCharge = inCharge
+		}
 	}
 	return report
 }
@@ -159,9 +172,13 @@ func (a *Agent) Receive(response *hpcv1.SyncResponse) error {
 		}
 		facts.Desired = desired
 	}
+	// The warden has them before a step asks it, and a step before a report says so.
+	a.mutex.Lock()
+	a.facts = facts
+	a.mutex.Unlock()
 	a.engine.Update(facts)
 	a.mutex.Lock()
-	a.facts, a.generation = facts, cmp.Or(response.GetGeneration(), a.generation)
+	a.generation = cmp.Or(response.GetGeneration(), a.generation)
 	a.mutex.Unlock()
 	if response.GetDesired() != nil {
 		a.changed()
@@ -175,7 +192,8 @@ func (a *Agent) Disconnected(cause error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.headTime, a.heardAt, a.generation = time.Time{}, time.Time{}, 0
-	a.removed = hpcv1.ReasonOf(cause) == hpcv1.Reason_REASON_NOT_ALLOWED
+	// A removed head stays so while it reaches nobody.
+	a.removed = hpcv1.ReasonOf(cause) == hpcv1.Reason_REASON_NOT_ALLOWED || a.removed && a.warden != nil
 	if a.linkTrouble != cause.Error() {
 		a.linkTrouble = cause.Error()
 		a.log.Warn("not connected to the head: " + a.linkTrouble)

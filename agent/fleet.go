@@ -14,7 +14,7 @@ import (
 	"hpcagent/proto/hpcv1"
 )
 
-// followFleet runs on the head. It keeps Slurm's elastic nodes and the head daemon's leases in line, whichever of the two has missed something.
+// followFleet acts on the head that leads. It keeps Slurm's elastic nodes and the head daemon's leases in line, whichever of the two has missed something.
 func (a *Agent) followFleet(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	connection, err := link.DialAdmin(hpcv1.AdminSocket)
@@ -46,10 +46,8 @@ func (a *Agent) followFleet(ctx context.Context) {
 			// Nodes come and go in waves, and Slurm is asked once for each.
 			time.Sleep(300 * time.Millisecond)
 		}
-		a.mutex.Lock()
-		facts := a.facts
-		a.mutex.Unlock()
-		if next = time.After(converge.LookEvery); slurm.Scales(facts) && !a.engine.Paused() {
+		facts := a.standing().Facts
+		if next = time.After(converge.LookEvery); slurm.Scales(facts) && facts.Leads() && !a.engine.Paused() {
 			if soon, err := alignFleet(ctx, head, &explaining); soon || err != nil {
 				next = time.After(2 * time.Second)
 			}

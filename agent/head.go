@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -30,12 +31,17 @@ func (s State) PrepareHead(ctx context.Context, file *spec.Cluster, request *hpc
 		return nil, err
 	}
 	// The disk holds the head daemon's state, and kept homes that decide their owners' ids. So it cannot wait for the agent.
-	if err := storage.MountDataDisk(ctx, s.Host, request.GetSeed().GetDataDisk(), true, !file.HeadMountsHome()); err != nil {
+	name, disk := cmp.Or(identity.GetName(), spec.HeadName), ""
+	if name == spec.HeadName {
+		disk = request.GetSeed().GetDataDisk()
+	}
+	if err := storage.MountDataDisk(ctx, s.Host, disk, true, !file.HeadMountsHome()); err != nil {
 		return nil, err
 	}
 	request.HeadPrefix, request.SshPort = head.String(), steps.SSHPort(s.Host)
 	request.Accounts, err = users.Known(s.Host, file)
-	return &hpcv1.Identity{Name: spec.HeadName, Address: head.Addr().String()}, err
+	identity.Name, identity.Address = name, head.Addr().String()
+	return identity, err
 }
 
 // headPrefix finds the head's address in network or, where the file names none, its one private address.

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -49,7 +52,22 @@ func (s State) Join(ctx context.Context, token trust.Token, waiting func(cause e
 	if err != nil {
 		return nil, err
 	}
+	if seat := identity.GetSeat(); seat != nil {
+		if err := s.takeSeat(seat); err != nil {
+			return nil, err
+		}
+		identity.Seat = nil
+	}
 	return identity, s.SaveIdentity(identity)
+}
+
+// takeSeat sets aside what an earlier head has left on the disk, as the others send all of it anew.
+func (s State) takeSeat(seat *hpcv1.Seat) error {
+	folder := s.Host.Path(hpcv1.HeadState)
+	if err := os.Rename(folder+"/state.db", folder+"/state.db.before-join"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return errors.Join(os.RemoveAll(filepath.Join(folder, hpcv1.RaftFolder)), seat.Write(folder))
 }
 
 func tryJoin(ctx context.Context, token trust.Token, newcomer link.Newcomer) (*hpcv1.Identity, error) {
@@ -63,14 +81,16 @@ func tryJoin(ctx context.Context, token trust.Token, newcomer link.Newcomer) (*h
 		return identity, backoff.Permanent(err)
 	}
 	// A handshake that hangs is what too large an MTU looks like.
-	if err := host.CheckMTU(ctx, address, token.Heads[0].Addr()); err != nil && !errors.Is(err, host.ErrNoPing) {
+	if err := host.CheckMTU(ctx, address, token.Heads[0].Addr()); err != nil && !errors.Is(err, host.ErrNoPing) && len(token.Heads) == 1 {
 		return nil, backoff.Permanent(err)
 	}
 	return nil, err
 }
 
 func checkSameCluster(identity *hpcv1.Identity, token trust.Token) error {
-	if IsHead(identity) {
+	if IsHead(identity) && bytes.Equal(token.Pin[:], identity.GetPin()) {
+		return nil
+	} else if IsHead(identity) {
 		return errors.New("this machine is a head; run 'join' on the machines that are to be its nodes")
 	}
 	authority, err := link.AuthorityPin(identity)

@@ -19,6 +19,8 @@ func (a *Agent) commonSteps(systemd *host.Systemd, hostsApplied func(joined int)
 	return []converge.Step{
 		steps.Network(),
 		steps.Neighbours(machine),
+		steps.Firewall(machine),
+		slurm.Fence(),
 		steps.Hostname(machine),
 		steps.Hosts(machine, hostsApplied),
 		steps.Packages(machine),
@@ -41,8 +43,9 @@ func (a *Agent) commonSteps(systemd *host.Systemd, hostsApplied func(joined int)
 }
 
 func (a *Agent) headSteps(systemd *host.Systemd) []converge.Step {
-	machine, scheduler := systemd.Host, &slurm.Slurm{Systemd: systemd, Binary: CurrentBinary}
+	machine, scheduler := systemd.Host, &slurm.Slurm{Systemd: systemd, Binary: CurrentBinary, Warden: a.warden}
 	all := append(a.commonSteps(systemd, a.admission.resolved),
+		steps.Clock(a.timeOnHead).OnlyIf(func(facts converge.Facts) bool { return !facts.Leads() }),
 		storage.Exports(systemd, a.admission.exported),
 		directory.Server(systemd),
 		directory.Client(systemd, "ldap-server"),
@@ -66,7 +69,6 @@ func (a *Agent) nodeSteps(systemd *host.Systemd) []converge.Step {
 	all := append(a.commonSteps(systemd, func(int) {}),
 		storage.Exports(systemd, func(int) {}).OnlyIf(converge.Facts.IsStorageNode),
 		steps.Clock(a.timeOnHead),
-		steps.Firewall(machine),
 		steps.SMT(machine),
 		gpu.Step(machine, scheduler.UseGPUs),
 		directory.Client(systemd),

@@ -32,8 +32,8 @@ var ErrNotMember = errors.New("this machine is in no cluster; run 'hpcagent init
 // State is what an agent keeps on disk.
 type State struct{ Host host.Host }
 
-// IsHead reports whether an identity is the head's.
-func IsHead(identity *hpcv1.Identity) bool { return identity.GetName() == spec.HeadName }
+// IsHead reports whether an identity is a head's.
+func IsHead(identity *hpcv1.Identity) bool { return spec.IsHead(identity.GetName()) }
 
 // Identity has no name if this machine has not joined.
 func (s State) Identity() (*hpcv1.Identity, error) {

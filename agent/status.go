@@ -49,7 +49,7 @@ func (a *Agent) writeStatus() error {
 	}
 	if removed {
 		connection.State = hpcv1.StepState_STEP_STATE_FAILED
-		connection.Detail = fmt.Sprintf("%s; to join as a new node, stop %s and delete %s first", trouble, AgentUnit, stateDir)
+		connection.Detail = fmt.Sprintf("%s; to join anew, stop hpcagent's units and delete %s first", trouble, stateDir)
 	}
 	member.Steps = append([]*hpcv1.Step{connection}, member.GetSteps()...)
 	member.Host = &hpcv1.Host{Name: a.identity.GetName(), Address: a.identity.GetAddress()}

@@ -11,7 +11,7 @@ import (
 	"hpcagent/proto/hpcv1"
 )
 
-// drainUnfit runs on the head. It drains the nodes that report a failure or run a new script, and resumes them once they are ready.
+// drainUnfit acts on the head that leads. It drains the nodes that report a failure or run a new script, and resumes them once they are ready.
 // One that is only out of touch, or busy with a change, stays as it is.
 func (a *Agent) drainUnfit(ctx context.Context) {
 	// Nodes come and go in waves, and Slurm is asked once for each wave.
@@ -25,14 +25,14 @@ func (a *Agent) drainUnfit(ctx context.Context) {
 	due = time.AfterFunc(gather, func() {
 		mutex.Lock()
 		defer mutex.Unlock()
-		if troubled != nil && ctx.Err() == nil && slurm.DrainUnfit(ctx, troubled) != nil {
+		if troubled != nil && ctx.Err() == nil && a.standing().Facts.Leads() && slurm.DrainUnfit(ctx, troubled) != nil {
 			// slurmctld is away too, which its own step reports.
 			due.Reset(retry)
 		}
 	})
 	see := func(status *hpcv1.Status) bool {
 		next := map[string]string{}
-		for _, member := range status.GetMembers()[1:] {
+		for _, member := range status.GetMembers() {
 			if next[member.GetHost().GetName()] = ""; member.GetState() == hpcv1.MemberState_MEMBER_STATE_FAILED || member.GetInScript() {
 				next[member.GetHost().GetName()] = member.GetReason()
 			}

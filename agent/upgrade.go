@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -78,10 +79,17 @@ func (a *Agent) beginTrial(ctx context.Context, systemd *host.Systemd, facts con
 	if a.hasStep(func(step *hpcv1.Step) bool { return step.GetState() == hpcv1.StepState_STEP_STATE_RUNNING }) {
 		return converge.Patiently(time.Hour, errors.New("waiting for the other steps"))
 	}
-	if err := download(ctx, facts.GetHead().GetAddress(), target); err != nil {
+	if err := downloadFromAny(ctx, facts, target); err != nil {
 		return converge.Patiently(time.Minute, fmt.Errorf("fetch the new binary: %w", err))
 	}
 	previous, err := os.Executable()
+	// New nodes go on fetching the first one for their first boot, and then follow.
+	for _, path := range []string{previous, target} {
+		if content, readErr := os.ReadFile(path); facts.IsHead() && readErr == nil {
+			_, serveErr := Serve(content)
+			err = errors.Join(err, serveErr)
+		}
+	}
 	if err = errors.Join(err, systemd.Stop(ctx, fallBackUnit+".timer")); err != nil {
 		return err
 	}
@@ -126,6 +134,25 @@ func (a *Agent) endTrial(ctx context.Context, systemd *host.Systemd, id, target 
 	return a.noteUpgrade(id, upgraded)
 }
 
+// Serve gives this head's daemon a binary to hand out, and returns its name there.
+func Serve(content []byte) (string, error) {
+	if err := os.MkdirAll(hpcv1.HeadBinaries, 0o755); err != nil {
+		return "", err
+	}
+	hash := fmt.Sprintf("%x", sha256.Sum256(content))
+	return hash, renameio.WriteFile(filepath.Join(hpcv1.HeadBinaries, hash), content, 0o644, renameio.WithTempDir(hpcv1.HeadBinaries))
+}
+
+// downloadFromAny asks each head, as only the one that the admin used may have the file yet.
+func downloadFromAny(ctx context.Context, facts converge.Facts, target string) (err error) {
+	for _, head := range facts.AllHeads() {
+		if err = download(ctx, head.GetAddress(), target); err == nil {
+			break
+		}
+	}
+	return err
+}
+
 // download checks the file against its name, which is its SHA-256.
 func download(ctx context.Context, head, target string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
@@ -135,7 +162,7 @@ func download(ctx context.Context, head, target string) error {
 		return err
 	}
 	// The head is never behind a proxy.
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	response, err := (&http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext}).RoundTrip(request)
 	if err != nil {
 		return err
 	}

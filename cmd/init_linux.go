@@ -22,6 +22,7 @@ import (
 	"hpcagent/proto/backup"
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
+	"hpcagent/proto/trust"
 	"hpcagent/provision"
 )
 
@@ -64,6 +65,9 @@ func initCommand() *cobra.Command {
 		default:
 			_, err = fmt.Fprintf(command.OutOrStdout(), "This is the head of cluster %s, at %s.\n"+
 				"For each node, run 'hpcagent token' here and 'hpcagent join TOKEN' there.\n", source.File.Name, request.GetHeadPrefix())
+			if source.File.HasStandbys() {
+				_, err = fmt.Fprintln(command.OutOrStdout(), "For each further head, do the same with 'hpcagent token --head'.")
+			}
 			if place := response.GetPasswordPlace(); place != "" {
 				_, err = fmt.Fprintf(command.OutOrStdout(), "The password of %s is in %s\n", source.File.Users[0].Name, place)
 			}
@@ -124,6 +128,9 @@ func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.Con
 			return nil, err
 		}
 	}
+	if identity, err = joinOtherHeads(ctx, state, identity, request.GetSeed()); err != nil {
+		return nil, err
+	}
 	if err := errors.Join(state.SaveIdentity(identity), agent.InstallBinary(state.Host)); err != nil {
 		return nil, err
 	}
@@ -134,10 +141,45 @@ func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.Con
 			return err
 		}
 		return withHeadDaemon("init", func(connection *grpc.ClientConn) (err error) {
+			// All machines are new, so the heads that the data disk remembers are gone.
+			if seat, _ := hpcv1.ReadSeat(hpcv1.HeadState); seat != nil && len(request.GetSeed().GetEnrolmentKey()) > 0 {
+				if err := goOnAlone(ctx); err != nil {
+					return err
+				}
+			}
 			response, err = hpcv1.NewAdminServiceClient(connection).Configure(ctx, request)
 			return err
 		})
 	})
 	err = group.Wait()
 	return response, err
+}
+
+func goOnAlone(ctx context.Context) error {
+	operator, err := operate.Open(localActor(), func(string) {})
+	if err != nil {
+		return err
+	}
+	defer operator.Close()
+	return operator.ConfirmGone(ctx, spec.AllHeadNames()[1:])
+}
+
+// joinOtherHeads is for a first head that is made anew while others live. Its disk may hold the seat of the one before.
+func joinOtherHeads(ctx context.Context, state agent.State, identity *hpcv1.Identity, seed *hpcv1.Seed) (*hpcv1.Identity, error) {
+	if seed.GetHeadToken() == "" {
+		return identity, nil
+	}
+	token, err := trust.ParseToken(seed.GetHeadToken())
+	if seed.HeadToken = ""; err != nil {
+		return nil, err
+	}
+	if agent.Installed() {
+		if _, err := host.Run(ctx, "systemctl", "stop", agent.AgentUnit, agent.HeadUnit); err != nil {
+			return nil, err
+		}
+	}
+	if err := state.SaveIdentity(&hpcv1.Identity{}); err != nil {
+		return nil, err
+	}
+	return state.Join(ctx, token, func(error) {})
 }

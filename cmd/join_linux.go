@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,11 @@ func joinCommand() *cobra.Command {
 		if err := awaitReady(command.Context(), *timeout, say); err != nil {
 			return fmt.Errorf("%s: %w\nThe agent keeps trying; follow it with 'hpcagent status'", identity.GetName(), err)
 		}
+		if agent.IsHead(identity) {
+			if err := awaitVote(command.Context(), identity.GetName()); err != nil {
+				return err
+			}
+		}
 		_, err = fmt.Fprintln(command.OutOrStdout(), identity.GetName(), "is ready.")
 		return err
 	}
@@ -84,6 +90,11 @@ func becomeNode(ctx context.Context, token trust.Token, say func(string)) (*hpcv
 	if err := agent.InstallBinary(state.Host); err != nil {
 		return nil, err
 	}
+	if agent.IsHead(identity) {
+		if err := agent.StartUnit(ctx, systemd, packaging.Units(), agent.HeadUnit); err != nil {
+			return nil, err
+		}
+	}
 	// An agent that has failed before starts afresh, so that this run reports today's outcome.
 	if status, err := agent.ReadStatus(); err == nil && status.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED) != nil {
 		return identity, systemd.Restart(ctx, agent.AgentUnit)
@@ -108,4 +119,15 @@ func awaitReady(ctx context.Context, timeout time.Duration, say func(string)) er
 		return errors.New(self.GetReason())
 	}
 	return err
+}
+
+// awaitVote returns once the leader counts on this head.
+func awaitVote(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New(name+" has not caught up with the other heads; see 'hpcagent status'"))
+	defer cancel()
+	return watchFromHead(ctx, func(status *hpcv1.Status) bool {
+		return !slices.ContainsFunc(status.GetMembers(), func(member *hpcv1.Member) bool {
+			return member.GetHost().GetName() == name && member.GetState() == hpcv1.MemberState_MEMBER_STATE_READY
+		})
+	})
 }

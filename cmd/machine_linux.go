@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,12 +26,18 @@ func addMachineCommands(root *cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: existing, Title: "Machines that you already have:"}, &cobra.Group{ID: daemons, Title: "Run by systemd:"})
 	addTo(root, existing, initCommand(), tokenCommand(), joinCommand(), applyCommand())
 	addTo(root, daemons, agentCommand(), headdCommand())
-	root.AddCommand(vacateCommand(), mungeRelayCommand(), powerCommand())
+	root.AddCommand(vacateCommand(), shareFilesCommand(), mungeRelayCommand(), powerCommand())
 }
 
 func inCluster() bool { return agent.Installed() }
 
-func isHead() bool { return host.Host{}.Exists(hpcv1.HeadState) }
+// isHead goes by the identity where it can be read, as a removed head may join again as a node.
+func isHead() bool {
+	if identity, _ := (agent.State{}).Identity(); identity.GetName() != "" {
+		return agent.IsHead(identity)
+	}
+	return host.Host{}.Exists(hpcv1.HeadState)
+}
 
 func requireRoot(command string) error {
 	if os.Geteuid() != 0 {
@@ -94,7 +101,8 @@ func watchFromHead(ctx context.Context, see func(*hpcv1.Status) bool) error {
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		head := &hpcv1.Member{Host: &hpcv1.Host{Name: spec.HeadName}, State: hpcv1.MemberState_MEMBER_STATE_OFFLINE, Reason: err.Error()}
+		self, _ := agent.State{}.Identity()
+		head := &hpcv1.Member{Host: &hpcv1.Host{Name: cmp.Or(self.GetName(), spec.HeadName)}, State: hpcv1.MemberState_MEMBER_STATE_OFFLINE, Reason: err.Error()}
 		if !see(&hpcv1.Status{Members: []*hpcv1.Member{head}}) {
 			return nil
 		}
@@ -120,6 +128,7 @@ func verifyHere(command *cobra.Command, _ []string) error {
 	if status == nil {
 		return err
 	}
+	status.Members = slices.DeleteFunc(status.GetMembers(), (*hpcv1.Member).GetLost)
 	if unready := status.Unready(); unready != nil {
 		return fmt.Errorf("the cluster is not ready:\n%w", unready)
 	}

@@ -24,7 +24,7 @@ func nodeCommand(settings settings) *cobra.Command {
 	}
 	replace := &cobra.Command{
 		Use:   "replace NODE",
-		Short: "Give a node a new machine, after its jobs",
+		Short: "Give a node, or one of several heads, a new machine",
 		Long:  "A machine that 'up' made is made anew. One that you already had is removed, and a token for the next is printed.",
 		Args:  cobra.ExactArgs(1),
 	}
@@ -38,7 +38,7 @@ type machineChange func(*provision.Cluster, context.Context, []string, func(prov
 
 func changesMachines(settings settings, command *cobra.Command, here func(*cobra.Command, []string) error, change machineChange) {
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
-	command.Flags().Bool("gone", false, "on a head: the machine and its disk no longer exist, so wait for no job and keep the munge key")
+	command.Flags().Bool("gone", false, "on a head: the machine and its disk no longer exist, so wait for no job, keep the munge key, and do without its vote")
 	command.RunE = func(command *cobra.Command, nodes []string) error {
 		if settings.meansThisMachine() {
 			return here(command, nodes)

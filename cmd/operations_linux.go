@@ -127,6 +127,7 @@ func scheduledBackupHere(command *cobra.Command, _ []string) error {
 func vacateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "vacate", Hidden: true, Args: cobra.NoArgs}
 	undo := command.Flags().Bool("undo", false, "put all such nodes back in service")
+	dismiss := command.Flags().Bool("dismiss", false, "they are heads, whose machines are about to be deleted")
 	retire := command.Flags().Bool("retire", false, "have their machines deleted too")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *undo {
@@ -141,8 +142,18 @@ func vacateCommand() *cobra.Command {
 			clearOut = (*operate.Operator).Retire
 		}
 		return operating(command, func(ctx context.Context, o *operate.Operator) (string, error) {
+			if *dismiss {
+				return "", o.Dismiss(ctx, strings.Fields(string(names)))
+			}
 			return "", clearOut(o, ctx, strings.Fields(string(names)))
 		})
 	}
 	return command
+}
+
+// shareFilesCommand gives the other heads what 'up' has just left on this one.
+func shareFilesCommand() *cobra.Command {
+	return &cobra.Command{Use: "share-files", Hidden: true, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		return operating(command, func(ctx context.Context, o *operate.Operator) (string, error) { return "", o.ShareFiles(ctx) })
+	}}
 }

@@ -21,6 +21,7 @@ func restoreCommand(settings settings) *cobra.Command {
 	}
 	keyFile := command.Flags().StringP("identity", "i", "", "the private SSH key of an admin; without it, a passphrase opens the backup")
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask before making machines")
+	deleteData := command.Flags().Bool("delete-data", false, "make anew, empty, the managed shares and the storage node's disk that are lost too")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		from, err := openBackup(command, args[0], *keyFile)
 		if err != nil {
@@ -43,6 +44,7 @@ func restoreCommand(settings settings) *cobra.Command {
 			return fmt.Errorf("run this on a machine that knows the cluster: %w", err)
 		}
 		defer cluster.Close()
+		cluster.DeletesShares = *deleteData
 		return changeCluster(command, cluster, *yes, func(approve func(provision.Plan) error, progress provision.Progress) (string, error) {
 			return cluster.Restore(command.Context(), from, approve, progress)
 		})

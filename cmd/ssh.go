@@ -60,7 +60,7 @@ func defaultMachine(command *cobra.Command, settings settings) string {
 		return spec.HeadName // The error comes up again, and is reported then.
 	}
 	admin, _ := command.Flags().GetBool("admin")
-	return cluster.DefaultMachine(admin)
+	return cluster.DefaultMachine(command.Context(), admin)
 }
 
 // becomeOpenSSH replaces this process, so that terminal, signals and exit status are all OpenSSH's.

@@ -114,7 +114,7 @@ func (h *fakeHead) Ask(_ context.Context, request *hpcv1.AskRequest) (*hpcv1.Ask
 	for _, name := range request.GetNames() {
 		answer := &hpcv1.Answer{Name: name, Kind: &hpcv1.Answer_Trouble{Trouble: "its agent is not connected"}}
 		switch task := request.GetTask(); {
-		case task.GetQueue() != nil && name == spec.HeadName:
+		case task.GetQueue() != nil && name == "":
 			h.queueAsked++
 			if answer.Kind = (&hpcv1.Answer_Queue{Queue: h.queue}); h.queue == nil {
 				answer.Kind = &hpcv1.Answer_Trouble{Trouble: "slurmctld does not answer"}

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"
-	"hpcagent/proto/spec"
 )
 
 const (
@@ -124,7 +123,7 @@ func ask(name string, task *hpcv1.Task) question {
 }
 
 func askQueue(ctx context.Context, head hpcv1.AdminServiceClient) (proto.Message, error) {
-	return ask(spec.HeadName, &hpcv1.Task{Kind: &hpcv1.Task_Queue{Queue: &hpcv1.QueueTask{}}})(ctx, head)
+	return ask("", &hpcv1.Task{Kind: &hpcv1.Task_Queue{Queue: &hpcv1.QueueTask{}}})(ctx, head)
 }
 
 func readEvents(ctx context.Context, head hpcv1.AdminServiceClient) (proto.Message, error) {

@@ -21,7 +21,7 @@ func newLab(t *testing.T) *lab.Lab {
 	t.Cleanup(func() {
 		for _, host := range hosts.Hosts {
 			if t.Failed() {
-				journal, _ := host.Run(context.WithoutCancel(t.Context()), "journalctl -n 50 -o short-precise -u 'hpcagent*' -u 'slurm*' -u munge")
+				journal, _ := host.Run(context.WithoutCancel(t.Context()), "journalctl -n 80 -o short-precise -u 'hpcagent*' -u 'slurm*' -u munge")
 				t.Logf("journal of %s:\n%s", host.Name, journal)
 			}
 		}

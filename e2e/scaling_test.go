@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -28,6 +29,8 @@ type elasticCluster struct {
 	head  *lab.Host
 	// settings are more of its file, each with a comma after it.
 	settings string
+	// storage, if set, takes the place of having no shared homes.
+	storage string
 	// By pool: what its next machines meet, and how many have been asked for.
 	faults, asked sync.Map
 }
@@ -40,7 +43,8 @@ func (c *elasticCluster) write(t *testing.T, pools ...string) {
 		pools[i] = "{cpus: 1, memory_mib: 500, idle_time: 5s, " + pool + "}"
 	}
 	c.admin.write(t, "demo.yaml", fmt.Sprintf("{version: 1, name: demo, provider: {type: terraform, module: %q, settings: {api: %q}},\n"+
-		"network: {allowed_ips: [192.168.100.1]}, storage: {home: none}, %s pools: [%s]}", absolute(t, "testdata/lab-cloud"), c.cloud.URL, c.settings, strings.Join(pools, ", ")))
+		"network: {allowed_ips: [192.168.100.1]}, %s, %s pools: [%s]}", absolute(t, "testdata/lab-cloud"), c.cloud.URL,
+		cmp.Or(c.storage, "storage: {home: none}"), c.settings, strings.Join(pools, ", ")))
 }
 
 func planElasticCluster(t *testing.T, hosts *lab.Lab, image *lab.Image, env ...string) *elasticCluster {

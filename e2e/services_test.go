@@ -143,3 +143,20 @@ func TestAccountingAndTheDirectoryOnTheSitesServers(t *testing.T) {
 	eventually(t, node, time.Minute, "hpcagent status", "compute-001: ready")
 	assert.Equal(t, "member", run(t, head, as("member", "srun -Q whoami")), "an outage of the site's servers stops nothing")
 }
+
+func TestAccountingOutlivesTheFirstHead(t *testing.T) {
+	network := newLab(t)
+	hosts := boot(t, network, lab.Container, lab.Debian13, 4)
+	first, second, site := hosts[0], hosts[2], hosts[3]
+	offerPackages(t, network, lab.Debian13)
+	run(t, site, "touch /root/people\n"+strings.Replace(siteServers, "ADDRESS", site.Address, 1))
+	run(t, first, "export HPCAGENT_DATABASE_PASSWORD='a $word'; "+initScript(withHeads(2, "accounting: {host: "+site.Address+", database: jobs, user: hpc}")))
+	run(t, hosts[1], joinScript(t, first, ""))
+	run(t, second, joinScript(t, first, "--head"))
+	eventually(t, first, takeover, "hpcagent status --json", allReady)
+	takesJobs(t, second)
+	time.Sleep(saveTime)
+	first.PowerOff()
+	eventually(t, second, takeover, asUser("cd /tmp; timeout 40 srun -Q -J afterwards echo ran"), "ran")
+	eventually(t, site, 2*takeover, "mariadb jobs -e 'select job_name from hpc_job_table'", "afterwards")
+}

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,4 +56,29 @@ func TestSlowStartScriptsFormAClusterWithAStorageNode(t *testing.T) {
 		eventually(t, node, bootTime, "findmnt /cloud || echo gone", "gone")
 		run(t, node, asUser(connect))
 	})
+}
+
+// Only VMs have NFS, whose server here squashes root.
+func TestSlowHeadsShareAStorageNode(t *testing.T) {
+	hosts, cloud := newCloud(t, lab.VM)
+	admin := newLaptop(t, hosts, "HPCAGENT_TERRAFORM=terraform")
+	admin.write(t, "demo.yaml", ownModuleFile{
+		module: absolute(t, "testdata/lab-cloud"), api: cloud.URL, count: 1, allowed: "203.0.113.7", home: "nfs", more: "head: {count: 2}",
+		moduleSettings: "data_device: '/dev/disk/by-id/*lab-data*'", morePools: ", {role: storage, addresses: [" + lab.StorageAddress + "]}",
+	}.String())
+	require.Contains(t, run(t, admin, upWithFile), "from the shared home.")
+	first, second := cloud.Machine(headAddress), cloud.Machine(secondHead)
+	run(t, first, asUser("sbatch -J lasting -o out --wrap 'until [ -e end ]; do sleep 1; ls >/dev/null; done; echo finished'"))
+	eventually(t, first, bootTime, "squeue -ho %T", "RUNNING")
+	run(t, first, "cd /tmp; HPCAGENT_BACKUP_PASSPHRASE=long-enough-for-a-test hpcagent backup b.age")
+	time.Sleep(saveTime)
+
+	first.PowerOff()
+	eventually(t, admin, bootTime, "hpcagent ssh -- squeue -ho %T", "RUNNING")
+	require.NoError(t, first.PowerOn(t.Context()))
+	eventually(t, admin, bootTime, "hpcagent status --json", allReady)
+	eventually(t, admin, bootTime, "hpcagent status", "Slurm's controller is on head2")
+	run(t, second, asUser("touch end"))
+	eventually(t, first, bootTime, "squeue -h -t all -n lasting -o %T", "COMPLETED")
+	assert.Equal(t, "finished", run(t, first, asUser("cat out")))
 }

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"hpcagent/headd/store"
 	"hpcagent/proto/hpcv1"
-	"hpcagent/proto/spec"
 	"hpcagent/proto/trust"
 )
 
@@ -61,21 +62,28 @@ var access = map[string][]role{
 	hpcv1.AdminService_WatchFleet_FullMethodName:     {localRoot},
 	hpcv1.AdminService_Scale_FullMethodName:          {localRoot},
 	hpcv1.AdminService_GetBlueprint_FullMethodName:   {localRoot},
+	hpcv1.AdminService_TakeTurn_FullMethodName:       {localRoot},
+	hpcv1.AdminService_ShareFiles_FullMethodName:     {localRoot},
+	hpcv1.AdminService_ConfirmGone_FullMethodName:    {localRoot},
 	hpcv1.PowerService_Resume_FullMethodName:         {slurmUser},
 	hpcv1.PowerService_Suspend_FullMethodName:        {slurmUser},
 	hpcv1.PowerService_Await_FullMethodName:          {slurmUser},
 }
 
-// caller is who made a call. On a Unix socket it has only a role.
+// These are answered by a head that does not lead, too.
+var withoutLeader = []string{hpcv1.AdminService_ConfirmGone_FullMethodName, grpc_health_v1.Health_Check_FullMethodName}
+
+// caller is who made a call. On a Unix socket it has only a role, and the head that the socket is on.
 type caller struct {
 	role    role
+	head    string
 	key     ed25519.PublicKey
 	address string
 	node    *hpcv1.NodeRecord
 }
 
 // name is that of the machine whose agent calls.
-func (c caller) name() string { return cmp.Or(c.node.GetHost().GetName(), spec.HeadName) }
+func (c caller) name() string { return cmp.Or(c.node.GetHost().GetName(), c.head) }
 
 type callerKey struct{}
 
@@ -85,10 +93,8 @@ func callerOf(ctx context.Context) caller {
 }
 
 func (d *Daemon) identify(from *peer.Peer) caller {
-	if socket, ok := from.LocalAddr.(*net.UnixAddr); ok && socket.Name == d.config.AdminSocket {
-		return caller{role: localRoot}
-	} else if ok {
-		return caller{role: slurmUser}
+	if guest, ok := from.LocalAddr.(visitor); ok {
+		return caller{role: guest.role, head: guest.head}
 	}
 	secured, _ := from.AuthInfo.(credentials.TLSInfo)
 	certificate := secured.State.PeerCertificates[0] // the handshake requires one
@@ -110,8 +116,14 @@ func (d *Daemon) admit(ctx context.Context, method string) (context.Context, err
 	from, _ := peer.FromContext(ctx)
 	who := d.identify(from)
 	switch {
+	case !d.leads() && who.head == "":
+		return nil, status.Error(codes.Unavailable, "this head no longer leads")
+	case !d.leads() && !slices.Contains(withoutLeader, method):
+		return nil, d.errNoLeader()
+	case who.role == stranger && who.key == nil && from.LocalAddr.Network() == "unix":
+		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_NOT_ALLOWED, "this machine was removed from the heads")
 	case slices.Contains(access[method], who.role):
-		return context.WithValue(ctx, callerKey{}, who), nil
+		return context.WithValue(ctx, callerKey{}, who), d.checkTurn(ctx)
 	case who.role == lapsedNode && slices.Contains(access[method], certifiedNode):
 		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_CERTIFICATE_LAPSED, "the node's certificate has lapsed")
 	case who.role == stranger && slices.Contains(access[method], certifiedNode):

@@ -3,7 +3,6 @@ package headd
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -38,7 +37,11 @@ func (s adminService) Configure(ctx context.Context, request *hpcv1.ConfigureReq
 	if seed := request.GetSeed(); seed != nil {
 		seed.EnrolmentKey = nil
 	}
-	configure := &hpcv1.ConfigureCommand{Request: request, Keys: keys}
+	configure := &hpcv1.ConfigureCommand{Request: request, Keys: keys, HeadId: s.ownID()}
+	// Any of several heads may be asked, and the prefix is the first one's.
+	if s.heads.group.Load() != nil && keys.GetEnrolmentKey() == nil {
+		request.HeadPrefix = s.published.current().cluster.GetHeadPrefix()
+	}
 	if configure.ServerKeys, err = trust.NewServerKeys(spec.HeadName, now); err != nil {
 		return nil, err
 	}
@@ -46,7 +49,7 @@ func (s adminService) Configure(ctx context.Context, request *hpcv1.ConfigureReq
 		return &hpcv1.ConfigureResponse{}, err
 	}
 	s.published.publish(s.store)
-	if err := s.listenToNodes(); err != nil {
+	if err := s.openPorts(); err != nil {
 		return nil, err
 	}
 	pin := s.authority.Load().Pin()
@@ -71,8 +74,9 @@ func (s adminService) CreateToken(_ context.Context, request *hpcv1.CreateTokenR
 	if lifetime <= 0 || lifetime > maxTokenLifetime {
 		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "a token's lifetime must be above 0 and at most %v", maxTokenLifetime)
 	}
-	token, now := trust.NewToken(s.published.current().head, authority.Pin()), time.Now()
-	record := &hpcv1.TokenRecord{Hash: trust.HashSecret(token.Secret), Pool: request.GetPool(), Expires: timestamppb.New(now.Add(lifetime))}
+	view := s.published.current()
+	token, now := trust.NewToken(view.head, authority.Pin(), view.furtherHeads()...), time.Now()
+	record := &hpcv1.TokenRecord{ForHead: request.GetForHead(), Hash: trust.HashSecret(token.Secret), Pool: request.GetPool(), Expires: timestamppb.New(now.Add(lifetime))}
 	if err := s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_AddToken{AddToken: record}}); err != nil {
 		return nil, err
 	}
@@ -106,14 +110,8 @@ func (s adminService) watch(ctx context.Context, send func(*view) error) error {
 }
 
 func (s adminService) status(view *view, troubledOnly bool) *hpcv1.Status {
-	head := &hpcv1.Member{Host: view.headHost(), Role: hpcv1.Role_ROLE_HEAD}
-	s.roster.describe(head, nil, view.generation(nil))
-	// Jobs do not need Vault, so trouble with it is a remark and leaves the head ready.
-	if trouble := s.vaultTrouble.Load(); trouble != nil {
-		head.Steps = append(slices.Clip(head.GetSteps()), &hpcv1.Step{Name: "vault", State: hpcv1.StepState_STEP_STATE_DONE, Detail: *trouble})
-	}
 	status := &hpcv1.Status{
-		Cluster: view.file.Name, Revision: view.cluster.GetRevision(), Members: []*hpcv1.Member{head},
+		Cluster: view.file.Name, Revision: view.cluster.GetRevision(), Members: s.headMembers(view),
 		FirstUser: view.file.Users[0].Name, Home: view.home().GetKind(), KeysVersion: view.cluster.GetKeys().GetVersion(),
 		NoScheduler: !view.file.HasSlurm(),
 	}

@@ -27,7 +27,13 @@ func (d *Daemon) openKeeper(view *view) (*credentials.Keeper, error) {
 	case !view.file.HeadKeepsCredentials():
 		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "the head cannot reach this cluster's credentials; run this on an admin's machine")
 	default:
-		return credentials.Open(view.file, filepath.Join(d.config.StateDir, "credentials"), view.cluster.GetVaultLogin())
+		keeper, err := credentials.Open(view.file, filepath.Join(d.config.StateDir, credentialsFolder), view.cluster.GetVaultLogin())
+		if err == nil {
+			keeper.BeforeWriting(func(name string, content []byte) error {
+				return d.shareFiles(map[string][]byte{credentialsFolder + "/" + name: content})
+			})
+		}
+		return keeper, err
 	}
 }
 
@@ -47,7 +53,7 @@ func (o ownAdmin) SetCredentials(ctx context.Context, request *hpcv1.SetCredenti
 
 func (d *Daemon) asHead(view *view, actor string) login.Head {
 	hostKey, _ := os.ReadFile(d.config.SSHHostKey) // without one no login is proven, and that is the error
-	address := net.JoinHostPort(view.head.Addr().String(), fmt.Sprint(cmp.Or(view.cluster.GetSshPort(), 22)))
+	address := net.JoinHostPort(view.headHost(d.heads.name).GetAddress(), fmt.Sprint(cmp.Or(view.cluster.GetSshPort(), 22)))
 	return login.Head{
 		Admin: ownAdmin{service: adminService{Daemon: d}}, Actor: actor,
 		SSH: login.Server{Address: address, Fingerprints: []string{login.Fingerprint(string(hostKey))}},

@@ -1,15 +1,33 @@
 package headd
 
 import (
-	"cmp"
+	"net/netip"
 	"slices"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"
 )
 
-func (v *view) headHost() *hpcv1.Host {
-	return &hpcv1.Host{Name: spec.HeadName, Address: v.head.Addr().String()}
+func (v *view) headHost(name string) *hpcv1.Host {
+	for _, head := range v.cluster.GetHeads() {
+		if head.GetName() == name {
+			return &hpcv1.Host{Name: name, Address: head.GetAddress()}
+		}
+	}
+	if name != spec.HeadName {
+		return nil
+	}
+	return &hpcv1.Host{Name: name, Address: v.head.Addr().String()}
+}
+
+// furtherHeads are the addresses of the places after the first.
+func (v *view) furtherHeads() (addresses []netip.Addr) {
+	for _, head := range v.cluster.GetHeads() {
+		if head.GetName() != spec.HeadName {
+			addresses = append(addresses, spec.Address(head.GetAddress()).Addr())
+		}
+	}
+	return addresses
 }
 
 func (v *view) admits(node *hpcv1.NodeRecord) bool {
@@ -21,16 +39,16 @@ func (v *view) poolOf(node *hpcv1.NodeRecord) *spec.Pool {
 	return v.file.PoolOf(node.GetHost().GetName())
 }
 
-// desired is what a node should be, or the head if node is nil.
-func (v *view) desired(node *hpcv1.NodeRecord) *hpcv1.Desired {
+// desired is what the named machine should be, which is a head if node is nil.
+func (v *view) desired(name string, node *hpcv1.NodeRecord, leader string) *hpcv1.Desired {
 	desired := &hpcv1.Desired{
 		Cluster: v.file.Name, Network: v.head.Masked().String(), OwnNetwork: v.file.OwnsNetwork(),
-		Self: v.headHost(), Head: v.headHost(),
+		Self: v.headHost(name), Head: v.headHost(leader), Heads: v.heads(),
 		MungeKey: v.cluster.GetKeys().GetMunge(), Home: v.home(),
 		Pools: v.cluster.GetPools(), SlurmSettings: v.file.Slurm.Lines(), Epoch: v.cluster.GetEpoch(),
 		NextMungeKey: v.cluster.GetKeys().GetNextMunge(), MungeSwitch: v.cluster.GetKeys().GetMungeSwitch(),
 	}
-	desired.Upgrade, desired.SystemUpdate = ordersFor(v.cluster.GetOrders(), cmp.Or(node.GetHost().GetName(), spec.HeadName))
+	desired.Upgrade, desired.SystemUpdate = ordersFor(v.cluster.GetOrders(), name)
 	pool := v.poolOf(node)
 	v.addSite(desired, pool)
 	if pool.Role == spec.RoleHead || pool.Role == spec.RoleLogin {
@@ -41,7 +59,15 @@ func (v *view) desired(node *hpcv1.NodeRecord) *hpcv1.Desired {
 		desired.AdminKeys = append(v.file.AdminKeys(), v.credentials.GetManagementKeys()...)
 	}
 	if node == nil {
-		desired.DataDisk, desired.Schedules = v.cluster.GetDataDisk(), v.file.Schedule.Chores()
+		if name == spec.HeadName {
+			desired.DataDisk = v.cluster.GetDataDisk()
+		}
+		if name == leader {
+			desired.Schedules = v.file.Schedule.Chores()
+		}
+		if len(v.cluster.GetHeads()) > 1 {
+			desired.Slurm = v.controller.GetSlurm()
+		}
 		desired.Autoscales, desired.Leased = v.file.ScalesFromHead(), v.leased
 		desired.HasIdentity = v.file.Autoscaler.Credentials == spec.CredentialsOfInstance || pool.Settings.HasIdentity()
 		return desired
@@ -58,7 +84,7 @@ func (v *view) desired(node *hpcv1.NodeRecord) *hpcv1.Desired {
 }
 
 func ordersFor(orders *hpcv1.Orders, name string) (upgrade *hpcv1.Upgrade, systemUpdate string) {
-	if only := orders.GetUpgradeOnly(); only == name || only == "" && (name != spec.HeadName || orders.GetUpgradeHead()) {
+	if only := orders.GetUpgradeOnly(); only == name || only == "" && (!spec.IsHead(name) || orders.GetUpgradeHead()) {
 		upgrade = orders.GetUpgrade()
 	}
 	if slices.Contains(orders.GetSystemUpdateFor(), name) {
@@ -80,7 +106,8 @@ func (v *view) generation(node *hpcv1.NodeRecord) uint64 {
 
 // feed remembers what one stream has been sent.
 type feed struct {
-	// Nil for the head.
+	name, leader string
+	// Nil for a head.
 	node       *hpcv1.NodeRecord
 	generation uint64
 	epoch      uint32
@@ -96,7 +123,7 @@ func (f *feed) next(v *view) *hpcv1.SyncResponse {
 	}
 	if admitted := v.admits(f.node); f.generation != v.generation(f.node) || f.admitted != admitted {
 		f.generation, f.admitted = v.generation(f.node), admitted
-		response.Desired, response.Generation = v.desired(f.node), f.generation
+		response.Desired, response.Generation = v.desired(f.name, f.node, f.leader), f.generation
 	}
 	if f.node == nil || !v.file.Provisioned() {
 		from := min(f.hosts, len(v.joined))

@@ -35,17 +35,25 @@ func (s nodeService) Join(ctx context.Context, request *hpcv1.JoinRequest) (*hpc
 		token = state.Token(hash)
 		_, err = state.CheckToken(hash, who.key, now)
 	})
+	if err == nil && token.GetForHead() {
+		err = s.found()
+	}
 	if err == nil {
 		err = s.join(who, request, hash, now)
 	}
 	if err != nil {
-		if token != nil {
+		if token != nil && hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_UNSPECIFIED {
 			s.roster.refused(hash, who.address, err)
 			s.config.Log.Warn("refused a join", "from", who.address, "cause", err)
 		}
 		return nil, err
 	}
-	s.store.View(func(state *store.State) { who.node = state.NodeWithKey(who.key) })
+	var head *hpcv1.HeadRecord
+	s.store.View(func(state *store.State) { who.node, head = state.NodeWithKey(who.key), state.HeadWithKey(who.key) })
+	if head != nil {
+		seat := &hpcv1.Seat{Name: head.GetName(), Address: head.GetAddress(), Id: head.GetId(), Secret: s.heads.group.Load().Seat().GetSecret()}
+		return &hpcv1.JoinResponse{Name: head.GetName(), Seat: seat}, s.alignHeads()
+	}
 	s.config.Log.Info("joined", "node", who.node.GetHost().GetName(), "address", who.address)
 	s.events.note(hpcv1.EventKind_EVENT_KIND_JOIN, who.name(), "joined from "+who.address)
 	authority := s.authority.Load()
@@ -64,7 +72,7 @@ func (s nodeService) join(who caller, request *hpcv1.JoinRequest, hash []byte, n
 		return err
 	}
 	return s.store.Apply(&hpcv1.Command{Time: timestamppb.New(now), Change: &hpcv1.Command_Join{Join: &hpcv1.JoinCommand{
-		TokenHash: hash, PublicKey: who.key, Address: who.address,
+		TokenHash: hash, PublicKey: who.key, Address: who.address, HeadId: newHeadID(),
 		Measured: request.GetMeasured(), SshHostKey: bareKey(request.GetSshHostKey()),
 	}}})
 }

@@ -19,9 +19,9 @@ type healthService struct {
 	*Daemon
 }
 
-// Check says that the daemon serves once it has a cluster. If it is stuck, there is no answer.
+// Check says that the daemon serves once it has a cluster and a leader. If it is stuck, there is no answer.
 func (s healthService) Check(context.Context, *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
-	if s.Responsive(); s.authority.Load() == nil {
+	if s.Responsive(); s.authority.Load() == nil || !s.leads() {
 		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
 	}
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}, nil

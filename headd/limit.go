@@ -5,18 +5,23 @@ import (
 	"sync"
 )
 
-// A node needs one, and a few more while those that died without a word time out.
-const maxConnectionsPerAddress = 16
+const (
+	// A node needs one, and a few more while those that died without a word time out.
+	maxConnectionsPerAddress = 16
+	// A head passes on those of its commands, and of Slurm's prologs.
+	maxConnectionsPerHead = 256
+)
 
 // addressLimiter keeps one machine from using up the connections that all need.
 type addressLimiter struct {
 	net.Listener
+	most  int
 	mutex sync.Mutex
 	open  map[string]int
 }
 
-func limitPerAddress(listener net.Listener) net.Listener {
-	return &addressLimiter{Listener: listener, open: map[string]int{}}
+func limitPerAddress(listener net.Listener, most int) net.Listener {
+	return &addressLimiter{Listener: listener, most: most, open: map[string]int{}}
 }
 
 func (l *addressLimiter) count(address string, change int) int {
@@ -36,7 +41,7 @@ func (l *addressLimiter) Accept() (net.Conn, error) {
 		}
 		address, _, _ := net.SplitHostPort(connection.RemoteAddr().String())
 		counted := countedConnection{connection, sync.OnceFunc(func() { l.count(address, -1) })}
-		if l.count(address, 1) <= maxConnectionsPerAddress {
+		if l.count(address, 1) <= l.most {
 			return counted, nil
 		}
 		_ = counted.Close()

@@ -30,8 +30,8 @@ func (s adminService) GetCredentials(ctx context.Context, request *hpcv1.GetCred
 		if view.cluster == nil {
 			return nil, store.ErrNotConfigured
 		}
-		waitForNodes = waitForNodes && (request.GetKind() == credentials.SSHKey || view.file.HasLoginNodes())
-		switch step, nodesBehind := s.roster.logins(view); {
+		waitForNodes = waitForNodes && (request.GetKind() == credentials.SSHKey || view.file.HasLoginNodes() || view.file.HasStandbys())
+		switch step, nodesBehind := s.roster.logins(view, s.heads.name); {
 		case step.GetState() == hpcv1.StepState_STEP_STATE_FAILED:
 			return nil, fmt.Errorf("head: %s: %s", step.GetName(), step.GetDetail())
 		case step.GetState() == hpcv1.StepState_STEP_STATE_DONE && (!waitForNodes || !nodesBehind):

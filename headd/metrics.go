@@ -30,6 +30,7 @@ func (d *Daemon) metricsHandler(network netip.Prefix) http.Handler {
 
 var (
 	machinesMetric   = describe("machines", "Machines by state. The head's pool is head.", "pool", "state")
+	leadsMetric      = describe("leads", "Whether this head leads. Only then does it have the other metrics.")
 	usageMetric      = describe("node_seconds_total", "How long the pool's machines have existed.", "pool")
 	elasticMetric    = describe("elastic_nodes", "Elastic nodes that have a machine or are to get one.", "pool", "phase")
 	pausedMetric     = describe("pool_paused", "Whether failed boots have paused a pool that scales.", "pool")
@@ -52,6 +53,10 @@ func (c clusterCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, float64(value), labels...)
 	}
 	flag := map[bool]int{true: 1}
+	// Only the leader hears from the machines.
+	if gauge(leadsMetric, flag[c.leads()]); !c.leads() {
+		return
+	}
 	view := c.published.current()
 	status := c.status(view, false)
 	counts := map[[2]string]int{}

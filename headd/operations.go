@@ -2,6 +2,7 @@ package headd
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -27,6 +28,7 @@ func (s adminService) GetFile(context.Context, *hpcv1.GetFileRequest) (*hpcv1.Ge
 	pin := authority.Pin()
 	return &hpcv1.GetFileResponse{
 		File: cluster.GetFile(), Revision: cluster.GetRevision(), Pin: pin[:], HeadPrefix: cluster.GetHeadPrefix(), Orders: cluster.GetOrders(),
+		Heads: cluster.GetHeads(),
 	}, nil
 }
 
@@ -43,11 +45,24 @@ func (s adminService) ChangeKeys(_ context.Context, request *hpcv1.ChangeKeysReq
 		return nil, err
 	}
 	// With a new authority this ends every node's stream, and each comes back for a new certificate.
-	return &hpcv1.ChangeKeysResponse{}, s.listenToNodes()
+	return &hpcv1.ChangeKeysResponse{}, s.openPorts()
 }
 
 func (s adminService) RemoveNodes(_ context.Context, request *hpcv1.RemoveNodesRequest) (*hpcv1.RemoveNodesResponse, error) {
-	return &hpcv1.RemoveNodesResponse{}, s.apply(&hpcv1.Command{Change: &hpcv1.Command_RemoveNodes{RemoveNodes: &hpcv1.RemoveNodesCommand{Request: request}}})
+	if err := s.handOverIfLeaving(request.GetNames()); err != nil {
+		return nil, err
+	}
+	before := s.otherHeads()
+	if err := s.apply(&hpcv1.Command{Change: &hpcv1.Command_RemoveNodes{RemoveNodes: &hpcv1.RemoveNodesCommand{Request: request}}}); err != nil {
+		return nil, err
+	}
+	for _, head := range before {
+		if slices.Contains(request.GetNames(), head.GetName()) {
+			s.lobby.expel(head.GetId())
+		}
+	}
+	// Its vote must be gone before its machine is.
+	return &hpcv1.RemoveNodesResponse{}, s.alignHeads()
 }
 
 func (s adminService) Order(_ context.Context, request *hpcv1.OrderRequest) (*hpcv1.OrderResponse, error) {

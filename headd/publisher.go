@@ -27,6 +27,7 @@ type view struct {
 	controller  *hpcv1.Controller
 	joined      []*hpcv1.Host
 	credentials *hpcv1.Credentials
+	files       *hpcv1.HeadFiles
 	people      func() people
 	// facts counts the changes that concern every agent, which a join alone does not.
 	facts uint64
@@ -78,7 +79,7 @@ func (p *publisher) publish(from *store.Store) {
 	next := &view{facts: old.facts, leased: old.leased, leasings: old.leasings, outdated: make(chan struct{})}
 	from.View(func(state *store.State) {
 		next.cluster, next.file, next.head = state.Cluster, state.File, state.Head
-		next.controller, next.joined = state.Controller, state.Joined
+		next.controller, next.joined, next.files = state.Controller, state.Joined, state.Files
 		next.credentials, next.leaseChanges = state.Credentials, state.LeaseChanges
 		if next.leaseChanges != old.leaseChanges || next.cluster != old.cluster {
 			next.leased = leasedAddresses(state)
@@ -95,7 +96,7 @@ func (p *publisher) publish(from *store.Store) {
 		!slices.Equal(next.credentials.GetManagementKeys(), old.credentials.GetManagementKeys()) ||
 		next.credentials != old.credentials && next.file.HasLoginNodes():
 		next.facts++
-	case next.controller == old.controller && next.credentials == old.credentials && len(next.joined) == len(old.joined) && next.leaseChanges == old.leaseChanges:
+	case next.controller == old.controller && next.files == old.files && next.credentials == old.credentials && len(next.joined) == len(old.joined) && next.leaseChanges == old.leaseChanges:
 		return
 	}
 	p.latest.Store(next)
@@ -113,5 +114,8 @@ func leasedAddresses(state *store.State) (addresses []string) {
 }
 
 func setupOf(controller *hpcv1.Controller) *hpcv1.Controller {
-	return &hpcv1.Controller{Slurm: controller.GetSlurm(), Pools: controller.GetPools(), Settings: controller.GetSettings()}
+	return &hpcv1.Controller{
+		Slurm: controller.GetSlurm(), Pools: controller.GetPools(), Settings: controller.GetSettings(),
+		InCharge: controller.GetInCharge(), Deposed: controller.GetDeposed(),
+	}
 }

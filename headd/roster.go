@@ -39,6 +39,8 @@ type presence struct {
 	logins     *hpcv1.Step
 	oldFailure bool
 	inScript   bool
+	// A head's, where there are several.
+	controller *hpcv1.Controller
 }
 
 func newRoster() *roster {
@@ -78,6 +80,12 @@ func (r *roster) connect(name string, hello *hpcv1.SyncRequest, cancel context.C
 	return fresh
 }
 
+func (r *roster) has(name string) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.present[name] != nil
+}
+
 func (r *roster) disconnect(agent *presence) {
 	r.update(func() {
 		if r.present[agent.name] == agent {
@@ -114,14 +122,16 @@ func (r *roster) report(agent *presence, report *hpcv1.SyncRequest) {
 	})
 }
 
-// logins returns the outcome of the head's step for logins, or nil if that is not yet for the newest view.
-// It also says whether a connected node is still at that step.
-func (r *roster) logins(newest *view) (ofHead *hpcv1.Step, nodesBehind bool) {
+// logins returns the outcome of the leader's step for logins, or nil if that is not yet for the newest view.
+// It also says whether another connected machine is still at that step.
+func (r *roster) logins(newest *view, leader string) (ofHead *hpcv1.Step, nodesBehind bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for name, agent := range r.present {
 		switch outdated := agent.logins.GetOutdated(); {
-		case name != spec.HeadName:
+		case name != leader && spec.IsHead(name):
+			nodesBehind = nodesBehind || outdated || agent.generation < newest.generation(nil)
+		case name != leader:
 			nodesBehind = nodesBehind || outdated || agent.generation < newest.facts
 		case !outdated && agent.generation >= newest.generation(nil):
 			ofHead = agent.logins

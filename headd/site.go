@@ -27,8 +27,13 @@ func (v *view) access(pool *spec.Pool) *hpcv1.Access {
 	if pool.Role == spec.RoleLogin {
 		access.HostKey = trust.LoginHostKey(v.cluster.GetServerKeys(), pool.Name)
 	}
-	if pool.Role == spec.RoleLogin && v.file.HeadFirewallsItself() {
-		for _, allowed := range pool.AllowedIPs {
+	allowedIPs := pool.AllowedIPs
+	// 'up' writes the rules of the one head that it reaches.
+	if pool.Role == spec.RoleHead && len(v.cluster.GetHeads()) > 1 {
+		allowedIPs = v.file.Network.AllowedIPs
+	}
+	for _, allowed := range allowedIPs {
+		if v.file.HeadFirewallsItself() {
 			access.Firewall = append(access.Firewall, string(allowed))
 		}
 	}

@@ -21,6 +21,9 @@ func (v *view) fileServer() string {
 // clientsOfStorageNode has the machines that always exist from when they are planned, and elastic nodes only while they have a lease.
 func (v *view) clientsOfStorageNode() []string {
 	clients := append([]string{v.head.Addr().String()}, v.leased...)
+	for _, address := range v.furtherHeads() {
+		clients = append(clients, address.String())
+	}
 	for _, pool := range v.cluster.GetPools() {
 		for _, run := range pool.GetAddresses() {
 			for offset := range int(run.GetCount()) {

@@ -29,9 +29,14 @@ func (s nodeService) Sync(stream hpcv1.NodeService_SyncServer) error {
 	defer cancel(nil)
 	presence := s.roster.connect(who.name(), hello, cancel)
 	defer s.roster.disconnect(presence)
+	if who.role == localRoot {
+		s.logTrouble(s.alignHeads())
+		// Admission may have been waiting for this head.
+		defer func() { _ = s.noteController(presence, nil) }()
+	}
 	go func() { cancel(s.receiveReports(stream, presence, hello)) }()
 
-	feed := feed{node: who.node, hosts: int(hello.GetKnownHosts()), epoch: hello.GetEpoch()}
+	feed := feed{name: who.name(), leader: s.heads.name, node: who.node, hosts: int(hello.GetKnownHosts()), epoch: hello.GetEpoch()}
 	heartbeat := time.NewTicker(hpcv1.Heartbeat)
 	defer heartbeat.Stop()
 	var task *hpcv1.Task
@@ -80,8 +85,7 @@ func (s nodeService) receiveReports(stream hpcv1.NodeService_SyncServer, presenc
 	isHead := callerOf(stream.Context()).role == localRoot
 	for before := (*gist)(nil); ; {
 		if controller := report.GetController(); isHead && controller != nil {
-			command := &hpcv1.Command{Time: timestamppb.Now(), Change: &hpcv1.Command_Controller{Controller: controller}}
-			if err := s.store.Apply(command); err != nil {
+			if err := s.noteController(presence, controller); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package headd
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -60,8 +61,11 @@ func (q *questions) withdraw(id uint64) {
 
 func (s adminService) Ask(ctx context.Context, request *hpcv1.AskRequest) (*hpcv1.AskResponse, error) {
 	names, task := request.GetNames(), request.GetTask()
-	if len(names) == 0 || len(names) > spec.MaxNodes+1 || task.GetKind() == nil || task.GetLogs() != nil && len(names) > maxLogsAtOnce {
+	if len(names) == 0 || len(names) > spec.MaxNodes+len(spec.AllHeadNames()) || task.GetKind() == nil || task.GetLogs() != nil && len(names) > maxLogsAtOnce {
 		return nil, hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST, "a question needs a task and machines; logs are read from at most %d", maxLogsAtOnce)
+	}
+	for i, name := range names {
+		names[i] = cmp.Or(name, s.heads.name)
 	}
 	var posed *question
 	task.Id, posed = s.questions.pose(names)

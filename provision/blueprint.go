@@ -29,6 +29,8 @@ type blueprint struct {
 	ID       string            `json:"id"`
 	Binaries map[string]string `json:"binaries"`
 	Head     netip.Addr        `json:"head"`
+	// FurtherHeads are the addresses of any others.
+	FurtherHeads []netip.Addr `json:"further_heads,omitempty"`
 	// Folder is where a local cluster's relative paths start.
 	Folder  string           `json:"folder,omitempty"`
 	Program string           `json:"program,omitempty"`
@@ -40,7 +42,7 @@ func (c *Cluster) blueprint(module terraform.Module) blueprint {
 	s := &c.state
 	made := blueprint{Version: blueprintVersion, ID: s.ID, Binaries: s.Binaries, Program: s.Program, Base: s.Base, Module: module}
 	if len(s.Machines) > 0 {
-		made.Head = s.Machines[0].Address
+		made.Head, made.FurtherHeads = s.Machines[0].Address, c.furtherAddresses()
 	}
 	if !c.File.OnCloud() {
 		made.Folder = s.Folder
@@ -61,6 +63,9 @@ func (w Workspace) platform(ctx context.Context, given *hpcv1.GetBlueprintRespon
 	c := &Cluster{Name: file.Name, File: file, workspace: w}
 	c.state.ID, c.state.Binaries, c.state.Folder, c.state.Pin = plan.ID, plan.Binaries, plan.Folder, given.GetPin()
 	c.state.Machines = []Machine{{Name: spec.HeadName, Address: plan.Head}}
+	for at, address := range plan.FurtherHeads {
+		c.state.Machines = append(c.state.Machines, Machine{Name: spec.AllHeadNames()[min(at+1, len(spec.AllHeadNames())-1)], Address: address})
+	}
 	var env []string
 	if onHead {
 		if env, err = headEnvironment(file, given); err != nil {

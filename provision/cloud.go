@@ -136,6 +136,9 @@ func (c *Cluster) apply(ctx context.Context, stack *terraform.Stack, plan *terra
 		if err := head.vacate(ctx, c.inTheWay(change), progress); err != nil {
 			return err
 		}
+		if err := head.vacate(ctx, spec.HeadsAmong(c.inTheWay(change)), progress, "--dismiss"); err != nil {
+			return err
+		}
 	}
 	progress.Phase("cloud")
 	outputs, err := stack.Apply(ctx, plan)

@@ -14,7 +14,8 @@ func (c *Cluster) permit(lockedOut bool) terraform.Permit {
 	restores := c.intent.restore != nil
 	permit := terraform.Permit{
 		Machines: map[string]bool{spec.HeadName: lockedOut},
-		Data:     !c.state.hasData() || restores, BlankShares: !c.state.hasData() && !restores, Shares: c.DeletesShares,
+		// The other heads have all that was on the first one's disk.
+		Data: !c.state.hasData() || restores || slices.Contains(c.intent.replace, spec.HeadName), BlankShares: !c.state.hasData() && !restores, Shares: c.DeletesShares,
 	}
 	for _, machine := range c.state.Leaving {
 		permit.Machines[machine.Name] = true

@@ -85,7 +85,7 @@ func (c *Cluster) takeCopy(ctx context.Context, head *headConnection, copied *he
 		return err
 	}
 	c.state.Outdated = false
-	return errors.Join(c.write(fetchedFile, c.state.latestFile()), c.save(ctx), c.writeSSHConfig())
+	return errors.Join(c.write(fetchedFile, c.state.latestFile()), c.save(ctx), c.writeSSHConfig(spec.HeadName))
 }
 
 func (h *headConnection) fetchCopy(ctx context.Context) (*headCopy, *spec.Cluster, error) {

@@ -17,11 +17,12 @@ import (
 	"hpcagent/provision/terraform"
 )
 
-// The head keeps a copy of the state, on one line. It is how admins learn of each other's changes.
+// Each head keeps a copy of the state, on one line. It is how admins learn of each other's changes.
 const (
 	copyPath    = hpcv1.HeadState + "/provision.json"
 	readCopy    = `cat ` + copyPath + ` 2>/dev/null || echo`
-	replaceCopy = `umask 077; head -n 1 >"$0.new" && [ "$(wc -l <"$0.new")" = 1 ] && sync "$0.new" && mv "$0.new" "$0"`
+	replaceCopy = `umask 077; head -n 1 >"$0.new" && [ "$(wc -l <"$0.new")" = 1 ] && sync "$0.new" && mv "$0.new" "$0" &&
+{ [ ! -e ` + hpcv1.HeadState + "/" + hpcv1.SeatFile + ` ] || ` + headBinary + ` share-files; }`
 	// The lock ends with the connection, or a minute after the last sign of life.
 	holdLock = `exec 9>/run/hpcagent-admin.lock
 flock -w 3 9 || { echo "another admin's 'hpcagent up' or 'down' is working on this cluster" >&2; exit 1; }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
 	"hpcagent/proto/trust"
 )
 
@@ -23,7 +24,7 @@ var handoverScript string
 // handOver gives the head the cluster file and the machines in one repeatable call. To a new head it also brings the binary,
 // a host key in place of the throwaway one and, if all machines are new, the enrolment key. Of those this machine then keeps nothing.
 func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *change) error {
-	files, err := c.handoverFiles(head, change)
+	files, err := c.handoverFiles(ctx, head, change)
 	if err != nil {
 		return err
 	}
@@ -40,7 +41,8 @@ func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *ch
 		return fmt.Errorf("head: init printed %q and not its answer", &output)
 	}
 	s := &c.state
-	if s.Machines[0].isNew() {
+	wasNew := s.Machines[0].isNew()
+	if wasNew {
 		s.HostKey = s.nextHostKey().Public()
 	}
 	s.File, s.Wanted, s.Leaving, s.Revision, s.Pin = s.latestFile(), nil, nil, response.GetRevision(), response.GetPin()
@@ -50,7 +52,7 @@ func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *ch
 	for i := range s.Machines {
 		machine := &s.Machines[i]
 		if machine.isNew() {
-			machine.Image = c.File.PoolOf(machine.Name).Edition()
+			machine.Image, machine.HostKey = c.File.PoolOf(machine.Name).Edition(), ""
 		}
 		machine.TokenHash, machine.Known, machine.Secret = machine.tokenHash(), machine.Made, nil
 	}
@@ -58,8 +60,10 @@ func (c *Cluster) handOver(ctx context.Context, head *headConnection, change *ch
 		// Terraform may make a machine anew with no word to us beforehand.
 		s.mintSecrets()
 	}
-	head.server = c.sshServer()
-	return errors.Join(c.save(ctx), os.RemoveAll(c.path(binariesFolder)), c.writeSSHConfig())
+	if wasNew {
+		head.server = c.sshServer()
+	}
+	return errors.Join(c.save(ctx), os.RemoveAll(c.path(binariesFolder)), c.writeSSHConfig(spec.HeadName))
 }
 
 func (m Machine) tokenHash() []byte {
@@ -69,13 +73,16 @@ func (m Machine) tokenHash() []byte {
 	return m.TokenHash
 }
 
-func (c *Cluster) handoverFiles(head *headConnection, change *change) (files map[string][]byte, err error) {
+func (c *Cluster) handoverFiles(ctx context.Context, head *headConnection, change *change) (files map[string][]byte, err error) {
 	seed := &hpcv1.Seed{BaseRevision: c.state.Revision, DataDisk: c.state.DataDevice, SpotNotice: change.spotNotice, PlatformStorage: change.storage}
 	for _, node := range c.state.Machines[1:] {
 		seed.Slots = append(seed.Slots, &hpcv1.Slot{Host: &hpcv1.Host{Name: node.Name, Address: node.Address.String()}, TokenHash: node.tokenHash()})
 	}
 	for name, address := range c.state.Elastic {
 		seed.Slots = append(seed.Slots, &hpcv1.Slot{Host: &hpcv1.Host{Name: name, Address: address.String()}})
+	}
+	if seed.HeadToken, err = c.headToken(ctx); err != nil {
+		return nil, err
 	}
 	if !c.state.formed() {
 		seed.EnrolmentKey, seed.ManagementKey = c.state.enrolmentKey(), change.managementKey.Public()

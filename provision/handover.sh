@@ -29,3 +29,4 @@ for build in build.*; do
   [ ! -e "$build" ] || { mkdir -p "$served" && cp "$build" "$served/new" && sync "$served/new" && mv "$served/new" "$served/${build#build.}"; }
 done
 [ ! -e autoscaler ] || { install -m 600 autoscaler $served.new && sync $served.new && mv $served.new /var/lib/hpcagent/head/autoscaler.json; }
+[ ! -e autoscaler ] || /usr/local/bin/hpcagent share-files

@@ -43,11 +43,11 @@ func (c *Cluster) sshServer() login.Server {
 	return server
 }
 
-func (c *Cluster) dialHead(ctx context.Context) (*headConnection, error) {
-	if c.state.SSHAddress == "" {
+func (c *Cluster) dialDoor(ctx context.Context, door door) (*headConnection, error) {
+	if door.Address == "" {
 		return nil, errNoHeadYet
 	}
-	client, actor, err := c.logIn(ctx)
+	client, actor, err := c.logIn(ctx, door.Server)
 	switch {
 	case errors.Is(err, login.ErrNoAnswer) && c.File.OnCloud():
 		return nil, fmt.Errorf("%w; is this machine's public address in network.allowed_ips %v? If not, add it and run 'hpcagent up -f FILE'",
@@ -57,7 +57,7 @@ func (c *Cluster) dialHead(ctx context.Context) (*headConnection, error) {
 	case err != nil:
 		return nil, err
 	}
-	return newHeadConnection(client, c.sshServer(), actor), nil
+	return newHeadConnection(client, door.Server, actor), nil
 }
 
 var errNoHeadYet = errors.New("the head has not been made yet; run 'hpcagent up'")
@@ -70,8 +70,12 @@ func newHeadConnection(client *ssh.Client, server login.Server, actor string) *h
 
 // awaitHead tries until its first-boot script has run. Before that the head refuses, or shows a host key that is not accepted.
 func (c *Cluster) awaitHead(ctx context.Context, limit time.Duration, failed func(error)) (*headConnection, error) {
+	dial := c.dialHead
+	if c.state.Machines[0].isNew() {
+		dial = func(ctx context.Context) (*headConnection, error) { return c.dialDoor(ctx, c.doors()[0]) }
+	}
 	for began := time.Now(); ; {
-		head, err := c.dialHead(ctx)
+		head, err := dial(ctx)
 		if err == nil {
 			return head, nil
 		}

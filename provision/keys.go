@@ -107,7 +107,7 @@ func (c *Cluster) keyFiles() (files []string) {
 }
 
 // logIn offers the keys one at a time, to know which one the head took. The keyring is asked last, as it may be far away.
-func (c *Cluster) logIn(ctx context.Context) (client *ssh.Client, actor string, err error) {
+func (c *Cluster) logIn(ctx context.Context, server login.Server) (client *ssh.Client, actor string, err error) {
 	own, done := c.adminKey(ctx)
 	defer done()
 	var keys []ssh.Signer
@@ -132,7 +132,7 @@ func (c *Cluster) logIn(ctx context.Context) (client *ssh.Client, actor string, 
 		}
 		return []ssh.Signer{fetched.Signer}, nil
 	}
-	client, _, err = c.sshServer().Dial(ctx, spec.AdminUser, ssh.RetryableAuthMethod(ssh.PublicKeysCallback(next), len(keys)+1))
+	client, _, err = server.Dial(ctx, spec.AdminUser, ssh.RetryableAuthMethod(ssh.PublicKeysCallback(next), len(keys)+1))
 	switch {
 	case errors.Is(err, login.ErrRefused) && c.state.Personal != nil:
 		return nil, "", fmt.Errorf("%w; is your key %s still under admins, and in its file or your ssh-agent?", err, login.Fingerprint(c.state.Personal.Public))

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"context"
 	"os"
 	"strings"
 
@@ -19,7 +20,7 @@ type Login struct {
 func (c *Cluster) Logins() (logins []Login) {
 	known, _ := os.ReadFile(c.path(knownHostsFile))
 	for _, machine := range c.state.Machines {
-		if machine.Public != "" {
+		if machine.Public != "" && !spec.IsHead(machine.Name) {
 			_, key, _ := strings.Cut(string(known), "\n"+machine.Name+" ")
 			logins = append(logins, Login{machine.Name, machine.Public, login.Fingerprint(key)})
 		}
@@ -27,12 +28,15 @@ func (c *Cluster) Logins() (logins []Login) {
 	return logins
 }
 
-// DefaultMachine is where 'ssh' and 'cp' go if none is named: the head, unless that would turn the first user away.
-func (c *Cluster) DefaultMachine(admin bool) string {
+// DefaultMachine is where 'ssh' and 'cp' go if none is named: a head that is up, unless that would turn the first user away.
+func (c *Cluster) DefaultMachine(ctx context.Context, admin bool) string {
 	if logins := c.Logins(); !admin && !*c.File.Head.UserLogins && len(logins) > 0 {
 		return logins[0].Name
 	}
-	return spec.HeadName
+	if len(c.state.Machines) == 0 {
+		return spec.HeadName
+	}
+	return c.openDoors(ctx)[0].name
 }
 
 func (c *Cluster) isLogin(name string) bool {

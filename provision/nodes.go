@@ -60,11 +60,18 @@ func (c *Cluster) upWith(ctx context.Context, intent intent, approve func(Plan) 
 		if pool := c.File.PoolOf(name); pool != nil && pool.Role == spec.RoleStorage && slices.Contains(intent.remove, name) {
 			return "", fmt.Errorf("%s serves the cluster's files, so it can only be replaced", name)
 		}
-		if !slices.Contains(slices.Concat(c.machineNames()[1:], c.state.Removed), name) {
+		if spec.IsHead(name) && (!c.File.HasStandbys() || slices.Contains(intent.remove, name)) {
+			return "", fmt.Errorf("%s is a head, which can be replaced while there is another, and leaves as head.count is lowered", name)
+		}
+		if !slices.Contains(slices.Concat(c.machineNames(), c.state.Removed), name) {
 			return "", fmt.Errorf("cluster %s has no node %q; 'hpcagent status' lists them", c.Name, name)
 		}
 	}
-	c.intent = intent
+	if c.intent = intent; intent.restore == nil {
+		if err := c.regainQuorum(ctx, spec.HeadsAmong(intent.replace), approve, progress); err != nil {
+			return "", err
+		}
+	}
 	return c.Up(ctx, c.Source(), approve, progress)
 }
 
@@ -90,7 +97,7 @@ func (c *Cluster) reimage(ctx context.Context, nodes []string, progress Progress
 	return proof, nil
 }
 
-// Restore makes a lost head and data disk anew from a backup. Nodes that the backup does not know are made anew too.
+// Restore makes a lost head and data disk anew from a backup. Further heads, and nodes that the backup does not know, are made anew too.
 func (c *Cluster) Restore(ctx context.Context, from *backup.Backup, approve func(Plan) error, progress Progress) (proof string, err error) {
 	copied, _, err := parseCopy(from.Files[copyPath])
 	switch {
@@ -103,7 +110,7 @@ func (c *Cluster) Restore(ctx context.Context, from *backup.Backup, approve func
 	}
 	restore := intent{restore: from}
 	for _, machine := range c.state.Machines[min(1, len(c.state.Machines)):] {
-		if !slices.ContainsFunc(copied.Machines, func(then Machine) bool { return bytes.Equal(then.TokenHash, machine.TokenHash) }) {
+		if spec.IsHead(machine.Name) || !slices.ContainsFunc(copied.Machines, func(then Machine) bool { return bytes.Equal(then.TokenHash, machine.TokenHash) }) {
 			restore.replace = append(restore.replace, machine.Name)
 		}
 	}

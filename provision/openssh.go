@@ -51,7 +51,7 @@ func (c *Cluster) SSHConfig(ctx context.Context, names ...string) (string, error
 		}
 	}
 	c.followRotation(ctx)
-	return c.path(sshConfigFile), c.writeSSHConfig()
+	return c.path(sshConfigFile), c.writeSSHConfig(c.openDoors(ctx)[0].name)
 }
 
 func (c *Cluster) knowsHostKey(name string) bool {
@@ -62,6 +62,11 @@ func (c *Cluster) knowsHostKey(name string) bool {
 func (c *Cluster) rememberHostKeys(status *hpcv1.Status) error {
 	var known strings.Builder
 	fmt.Fprintln(&known, spec.HeadName, c.state.HostKey)
+	for _, head := range c.furtherHeads() {
+		if head.HostKey != "" {
+			fmt.Fprintln(&known, head.Name, head.HostKey)
+		}
+	}
 	for _, member := range status.GetMembers() {
 		if key := member.GetSshHostKey(); key != "" {
 			fmt.Fprintln(&known, member.GetHost().GetName(), key)
@@ -70,10 +75,16 @@ func (c *Cluster) rememberHostKeys(status *hpcv1.Status) error {
 	return c.writeIfChanged(knownHostsFile, known.String())
 }
 
-func (c *Cluster) writeSSHConfig() error {
-	host, port, err := net.SplitHostPort(c.state.SSHAddress)
-	if err != nil {
-		return errors.New("the head has not been started; run 'hpcagent up'")
+// writeSSHConfig has the nodes reached through the head called gateway.
+func (c *Cluster) writeSSHConfig(gateway string) error {
+	var heads, notHeads strings.Builder
+	for _, door := range c.doors() {
+		host, port, err := net.SplitHostPort(door.Address)
+		if err != nil {
+			return errors.New("the head has not been started; run 'hpcagent up'")
+		}
+		fmt.Fprintf(&heads, "Host %[1]s\n  HostName %[2]s\n  Port %[3]s\n  HostKeyAlias %[1]s\n", door.name, host, port)
+		notHeads.WriteString(" !" + door.name)
 	}
 	if known, _ := os.ReadFile(c.path(knownHostsFile)); !strings.HasPrefix(string(known), fmt.Sprintln(spec.HeadName, c.state.HostKey)) {
 		if err := c.rememberHostKeys(nil); err != nil {
@@ -88,11 +99,7 @@ func (c *Cluster) writeSSHConfig() error {
 	// ProxyJump would do, but it passes this file's path on without quotes.
 	self := strings.ReplaceAll(shellescape.Quote(c.path(sshConfigFile)), "%", "%%")
 	return c.writeIfChanged(sshConfigFile, fmt.Sprintf(`# Written by hpcagent. Use it as: ssh -F FILE head
-Host %[1]s
-  HostName %[2]s
-  Port %[3]s
-  HostKeyAlias %[1]s
-Host * !%[1]s
+%[2]sHost *%[3]s
   ProxyCommand ssh -F %[8]s -W %%h:%%p %[4]s@%[1]s
 Host *
   User %[5]s%[6]s
@@ -103,6 +110,6 @@ Host *
   StrictHostKeyChecking yes
   UpdateHostKeys no
   ServerAliveInterval 30
-`, spec.HeadName, host, port, spec.AdminUser, c.File.Users[0].Name,
+`, gateway, &heads, &notHeads, spec.AdminUser, c.File.Users[0].Name,
 		&identities, quoted.Replace(c.path(knownHostsFile)), self))
 }

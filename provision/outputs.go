@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"hpcagent/proto/hpcv1"
+	"hpcagent/proto/spec"
 	"hpcagent/provision/terraform"
 )
 
@@ -56,9 +57,10 @@ func (c *Cluster) noteMachine(machine *Machine, outputs terraform.Outputs) []str
 	if machine.Made = outputs.MachineIDs[machine.Name]; machine.Made == "" {
 		faults = append(faults, "machine_ids lacks "+machine.Name)
 	}
-	if public := outputs.PublicAddresses[machine.Name]; c.isLogin(machine.Name) && public == "" {
+	isPublic := c.isLogin(machine.Name) || spec.IsHead(machine.Name) && machine.Name != spec.HeadName
+	if public := outputs.PublicAddresses[machine.Name]; isPublic && public == "" {
 		faults = append(faults, "public_addresses lacks "+machine.Name)
-	} else if c.isLogin(machine.Name) {
+	} else if isPublic {
 		machine.Public = net.JoinHostPort(public, "22")
 	}
 	return faults

@@ -48,7 +48,7 @@ func (c *Cluster) plan(source Source) (Plan, error) {
 	if err := c.checkChange(source, plan); err != nil {
 		return plan, err
 	}
-	if len(plan.Machines)+len(plan.Elastic) == 1 {
+	if len(plan.Machines)+len(plan.Elastic) == *source.File.Head.Count {
 		return plan, errors.New("this would leave no node; 'hpcagent down' removes the cluster")
 	}
 	c.explain(source, &plan)
@@ -81,7 +81,7 @@ func (c *Cluster) explain(source Source, plan *Plan) {
 	var reshaped []string
 	for _, node := range plan.Machines[1:] {
 		switch pool, _ := spec.SplitNodeName(node.Name); {
-		case node.Known == "" || slices.Contains(c.intent.replace, node.Name):
+		case node.Known == "" || spec.IsHead(node.Name) || slices.Contains(c.intent.replace, node.Name):
 		case source.File.OnCloud() && node.Image != source.File.Pool(pool).Edition() && !c.intent.isSet():
 			plan.Reimaged = append(plan.Reimaged, node.Name)
 			fallthrough
@@ -99,8 +99,10 @@ func (c *Cluster) explain(source Source, plan *Plan) {
 		}
 	}
 	note(reshaped, "These finish their jobs and take no others until the change is made: %s.")
-	note(c.intent.replace, "These finish their jobs, and are then made anew: %s.")
-	note(append(namesOf(plan.Leaving), plan.Retired...), "These finish their jobs, and are then deleted: %s.")
+	note(spec.HeadsAmong(c.intent.replace), "These leave the heads for good, and new machines take their places: %s.")
+	note(slices.DeleteFunc(slices.Clone(c.intent.replace), spec.IsHead), "These finish their jobs, and are then made anew: %s.")
+	note(spec.HeadsAmong(namesOf(plan.Leaving)), "These leave the heads, and are then deleted: %s.")
+	note(append(slices.DeleteFunc(namesOf(plan.Leaving), spec.IsHead), plan.Retired...), "These finish their jobs, and are then deleted: %s.")
 	note(plan.Reimaged, "These are made anew for the image or the trigger, a tenth at a time, each after its jobs: %s. The head keeps its system.")
 }
 
@@ -124,7 +126,9 @@ func planMachines(file *spec.Cluster, existing []Machine, kept map[string]netip.
 		machines = append(machines, machine)
 	}
 	elastic = map[string]netip.Addr{}
-	add(spec.HeadName, file.Head.Flavor, file.Head.DiskGB)
+	for _, name := range file.HeadNames() {
+		add(name, file.Head.Flavor, file.Head.DiskGB)
+	}
 	for _, pool := range file.Pools {
 		for index := 1; index <= *pool.Count; index++ {
 			if name := spec.NodeName(pool.Name, index); index > pool.Fixed() {

@@ -93,10 +93,10 @@ func TestAnOVHHeadIsFirewalledBeforeAnyoneGetsIn(t *testing.T) {
 func TestAURLStaysTextInUserData(t *testing.T) {
 	const url = "https://example.org/a'b\"$(false)`false`;END"
 	script := userDataOf(t, drafted(t, "provider:\n  type: local\n  binary_url: "+url))["compute-001"]
-	line := regexp.MustCompile(`(?m)^(printf .*) >\$work/url$`).FindStringSubmatch(script)
+	line := regexp.MustCompile(`(?m)^(printf .*) >\$work/urls$`).FindStringSubmatch(script)
 	printed, err := exec.CommandContext(t.Context(), "sh", "-c", line[1]).Output()
 	require.NoError(t, err)
-	assert.Equal(t, url, string(printed))
+	assert.Equal(t, url+"\n", string(printed))
 }
 
 func TestTheThrowawayHostKeyCountsOnlyForANewHead(t *testing.T) {

@@ -63,11 +63,16 @@ func (c *Cluster) nodeScript(name string, secret []byte, managementKeys []string
 	// Until the platform has chosen the head's address, this is only for a plan to show.
 	head, hash := cmp.Or(c.state.Machines[0].Address, c.File.Network.CIDR.Addr()), c.state.Binaries[c.File.ArchOf(name)]
 	node := firstboot.Node{
-		AdminKeys: managementKeys, Token: trust.NewToken(netip.PrefixFrom(head, c.File.Network.CIDR.Bits()), pin),
-		BinarySHA256: hash, BinaryURL: cmp.Or(c.File.Provider.BinaryURL, fmt.Sprintf("http://%s:%d/%s", head, hpcv1.BinaryPort, hash)),
+		AdminKeys: managementKeys, Token: trust.NewToken(netip.PrefixFrom(head, c.File.Network.CIDR.Bits()), pin, c.furtherAddresses()...),
+		BinarySHA256: hash,
+	}
+	for _, server := range node.Token.Heads {
+		node.BinaryURLs = append(node.BinaryURLs, cmp.Or(c.File.Provider.BinaryURL, fmt.Sprintf("http://%s:%d/%s", server.Addr(), hpcv1.BinaryPort, hash)))
 	}
 	if node.Token.Secret = secret; c.isLogin(name) {
 		node.Firewall = c.firewall(c.File.PoolOf(name).AllowedIPs)
+	} else if spec.IsHead(name) {
+		node.Firewall = c.firewall(c.File.Network.AllowedIPs)
 	}
 	return node.Script()
 }

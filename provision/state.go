@@ -41,7 +41,7 @@ type shared struct {
 	// Wanted is a file that is being put into effect.
 	Wanted []byte `json:"wanted,omitempty"`
 
-	// Machines lists the head first. It is empty when the cluster is down.
+	// Machines lists the heads first. It is empty when the cluster is down.
 	Machines []Machine `json:"machines"`
 	// Leaving are machines that Wanted does not have, and that may still exist.
 	Leaving []Machine `json:"leaving,omitempty"`
@@ -71,8 +71,9 @@ type Machine struct {
 	DiskGB  *int       `json:"disk_gb,omitempty"`
 	// Image is the edition of its pool when the machine was made.
 	Image string `json:"image,omitempty"`
-	// Public is the host and port at which a login node takes SSH.
-	Public string `json:"public,omitempty"`
+	// Public is the host and port at which a login node or a further head takes SSH, and HostKey is such a head's.
+	Public  string `json:"public,omitempty"`
+	HostKey string `json:"host_key,omitempty"`
 	// Made is the platform's id for the machine, and Known the one that it had when the head was last told of it.
 	Made  string `json:"made,omitempty"`
 	Known string `json:"known,omitempty"`

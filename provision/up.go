@@ -113,9 +113,11 @@ func (c *Cluster) form(ctx context.Context, head *headConnection, change *change
 // awaitReady ends when all machines are ready, or when one has failed and stays so for grace.
 func (c *Cluster) awaitReady(ctx context.Context, head *headConnection, grace time.Duration, progress Progress) error {
 	var trouble error
+	var newHostKeys bool
 	began, calmAt := time.Now(), time.Now()
 	err := c.watchThrough(ctx, head, func(status *hpcv1.Status) bool {
 		progress.Status(status)
+		newHostKeys = c.noteHostKeys(status) || newHostKeys
 		failed := status.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED)
 		switch onCloud := c.File.OnCloud(); {
 		case !onCloud && c.Running() < len(c.state.Machines):
@@ -136,6 +138,9 @@ func (c *Cluster) awaitReady(ctx context.Context, head *headConnection, grace ti
 		}
 		return trouble == nil && !status.Ready()
 	})
+	if newHostKeys && err == nil {
+		err = c.leaveCopy(ctx, head)
+	}
 	if trouble != nil {
 		return fmt.Errorf("%w\nThe machines are left running: mend the cause and run 'up' again, or run 'hpcagent down'", trouble)
 	}

@@ -17,8 +17,19 @@ type Facts struct {
 	Joined []*hpcv1.Host
 }
 
-// IsHead reports whether this machine is the head.
+// IsHead reports whether this machine is a head.
 func (f Facts) IsHead() bool { return f.GetPool() == "" }
+
+// Leads reports whether this machine is the head that leads, as a lone one always does.
+func (f Facts) Leads() bool { return f.GetSelf().GetName() == f.GetHead().GetName() }
+
+// AllHeads lists the heads in the order in which Slurm tries them.
+func (f Facts) AllHeads() []*hpcv1.Host {
+	if all := f.GetHeads().GetAll(); len(all) > 0 {
+		return all
+	}
+	return []*hpcv1.Host{f.GetHead()}
+}
 
 // IsStorageNode reports whether this machine serves the homes and the shares in place of the head.
 func (f Facts) IsStorageNode() bool { return f.GetRole() == hpcv1.Role_ROLE_STORAGE }

@@ -14,13 +14,12 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"hpcagent/proto/hpcv1"
-	"hpcagent/proto/spec"
 )
 
 // WriteBundle writes a support archive. It takes no file from any machine, and not the cluster file, whose scripts may hold secrets.
 func (r *Report) WriteBundle(ctx context.Context, head grpc.ClientConnInterface, version string, out io.Writer) error {
 	const mostMachines = 50
-	names := []string{spec.HeadName}
+	names := []string{r.Status.GetMembers()[0].GetHost().GetName()}
 	for _, finding := range r.Findings {
 		for _, name := range finding.Machines[:min(len(finding.Machines), 5)] {
 			if !slices.Contains(names, name) && len(names) < mostMachines {

@@ -7,14 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/local"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
 	"hpcagent/proto/hpcv1"
@@ -35,18 +39,8 @@ func DialAdmin(socket string) (*grpc.ClientConn, error) {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hpcv1.MaxResponse)))
 }
 
-// withHead runs use on a new connection to the first head that can be reached.
+// withHead runs use on a new connection to the head that leads, which is the only one that listens.
 func withHead(identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServiceClient) error) error {
-	var err error
-	for _, head := range identity.GetHeads() {
-		if err = withAddress(head, identity, pin, use); !errors.Is(err, ErrUnreachable) {
-			break
-		}
-	}
-	return err
-}
-
-func withAddress(head string, identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServiceClient) error) error {
 	// gRPC turns the cause of a failed connection into text, so it is kept here too.
 	var cause atomic.Pointer[error]
 	config, err := trust.ClientConfig(identity.GetKey(), identity.GetCertificate(), pin, func(err error) { cause.Store(&err) })
@@ -54,15 +48,27 @@ func withAddress(head string, identity *hpcv1.Identity, pin trust.Pin, use func(
 		return err
 	}
 	dialer := net.Dialer{Timeout: connectTimeLimit, KeepAlive: -1, LocalAddr: &net.TCPAddr{IP: net.ParseIP(identity.GetAddress())}}
-	connection, err := grpc.NewClient("passthrough:///"+head,
+	patience, head := hpcv1.KeepaliveTimeout, strings.Join(identity.GetHeads(), " or ")
+	// With another head to turn to, the kernel finds a dead one within seconds, and wakes nobody for that.
+	if len(identity.GetHeads()) > 1 {
+		dialer.Timeout, patience = 2*time.Second, 5*time.Second
+		dialer.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: 3 * time.Second, Interval: time.Second}
+	}
+	// gRPC tries them in turn, a moment apart, and keeps the first that answers.
+	heads, state := manual.NewBuilderWithScheme("heads"), resolver.State{}
+	for _, address := range identity.GetHeads() {
+		state.Addresses = append(state.Addresses, resolver.Address{Addr: address})
+	}
+	heads.InitialState(state)
+	connection, err := grpc.NewClient("heads:///head", grpc.WithResolvers(heads),
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: hpcv1.KeepaliveTimeout}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: patience}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hpcv1.MaxResponse)),
 		grpc.WithStaticStreamWindowSize(hpcv1.Window), grpc.WithStaticConnWindowSize(hpcv1.Window),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			socket, err := dialer.DialContext(ctx, "tcp", address)
 			if failure, ok := errors.AsType[*net.OpError](err); ok {
-				cause.Store(new(fmt.Errorf("%w at %s: %w", ErrUnreachable, head, failure.Err)))
+				cause.CompareAndSwap(nil, new(fmt.Errorf("%w at %s: %w", ErrUnreachable, head, failure.Err)))
 			}
 			return socket, err
 		}),
@@ -72,7 +78,7 @@ func withAddress(head string, identity *hpcv1.Identity, pin trust.Pin, use func(
 	}
 	defer connection.Close()
 	switch err := use(hpcv1.NewNodeServiceClient(connection)); {
-	case err != nil && cause.Load() != nil:
+	case err != nil && cause.Load() != nil && connection.GetState() == connectivity.TransientFailure:
 		return *cause.Load()
 	case status.Code(err) == codes.Unavailable || status.Code(err) == codes.DeadlineExceeded:
 		return fmt.Errorf("%w at %s: %w", ErrUnreachable, head, hpcv1.Plain(err))

@@ -21,7 +21,7 @@ type Newcomer struct {
 	SSHHostKey string
 }
 
-// Join spends the token, and returns the identity that the head gave.
+// Join spends the token, and returns the identity that the head gave. That of a head comes with its seat, and lists no heads.
 func Join(ctx context.Context, token trust.Token, newcomer Newcomer) (*hpcv1.Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeLimit)
 	defer cancel()
@@ -35,6 +35,9 @@ func Join(ctx context.Context, token trust.Token, newcomer Newcomer) (*hpcv1.Ide
 			Measured: newcomer.Measured, SshHostKey: newcomer.SSHHostKey,
 		})
 		identity.Name, identity.Certificate, identity.Authority = response.GetName(), response.GetCertificate(), response.GetAuthority()
+		if identity.Seat = response.GetSeat(); identity.GetSeat() != nil {
+			identity.Heads = nil
+		}
 		return err
 	})
 	return identity, err

@@ -1,18 +1,25 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"
 )
 
 var (
 	errRenewalDue = hpcv1.Refuse(hpcv1.Reason_REASON_CERTIFICATE_LAPSED, "the node's certificate is due for renewal")
+	errOtherHeads = errors.New("there are other heads now")
 	errSilent     = errors.New("the head has gone silent")
 )
 
@@ -38,6 +45,9 @@ type Link struct {
 
 	// How many nodes the cluster may have, as last heard.
 	nodes uint32
+	// Whether it has several heads, and how long the last stream brought answers.
+	several   bool
+	servedFor time.Duration
 }
 
 // Run reconnects until ctx ends.
@@ -48,6 +58,7 @@ func (l *Link) Run(ctx context.Context) {
 	retries := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 1.4, RandomizationFactor: 0.4}
 	for {
 		began := time.Now()
+		l.servedFor = 0
 		err := l.connect(ctx)
 		if ctx.Err() != nil {
 			return
@@ -55,7 +66,8 @@ func (l *Link) Run(ctx context.Context) {
 		if err != nil {
 			l.Agent.Disconnected(err)
 		}
-		if time.Since(began) > hpcv1.Heartbeat {
+		// One head that served this long was well, and the next is wanted at once.
+		if l.servedFor > time.Second && l.several || time.Since(began) > hpcv1.Heartbeat {
 			retries.Reset()
 		}
 		select {
@@ -89,7 +101,9 @@ func (l *Link) connect(ctx context.Context) error {
 		return err
 	}
 	err = withHead(l.Identity, pin, func(head hpcv1.NodeServiceClient) error { return l.sync(ctx, head) })
-	if hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_CERTIFICATE_LAPSED {
+	if errors.Is(err, errOtherHeads) {
+		return l.connect(ctx)
+	} else if hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_CERTIFICATE_LAPSED {
 		return err
 	}
 	renewed, err := renew(ctx, l.Identity, pin)
@@ -118,8 +132,11 @@ func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
 		defer close(sent)
 		l.sendReports(ctx, stream)
 	}()
-	for {
+	for since := (time.Time{}); ; since = cmp.Or(since, time.Now()) {
 		response, err := stream.Recv()
+		if !since.IsZero() {
+			l.servedFor = time.Since(since)
+		}
 		if errors.Is(context.Cause(ctx), errSilent) {
 			return errSilent
 		}
@@ -128,12 +145,15 @@ func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
 		}
 		silence.Reset(silenceLimit)
 		if desired := response.GetDesired(); desired != nil {
-			l.nodes = 0
+			l.nodes, l.several = 0, len(desired.GetHeads().GetAll()) > 1
 			for _, pool := range desired.GetPools() {
 				l.nodes += pool.GetCount()
 			}
 		}
 		if err := l.Agent.Receive(response); err != nil {
+			return err
+		}
+		if err := l.followHeads(response.GetDesired().GetHeads().GetAll()); err != nil {
 			return err
 		}
 		if task := response.GetTask(); task != nil && l.Perform != nil {
@@ -144,6 +164,27 @@ func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
 			return errRenewalDue
 		}
 	}
+}
+
+// followHeads saves a new list. It ends a connection that was made for a lone head, whose loss it would be slow to notice.
+func (l *Link) followHeads(heads []*hpcv1.Host) error {
+	var addresses []string
+	for _, head := range heads {
+		addresses = append(addresses, net.JoinHostPort(head.GetAddress(), strconv.Itoa(hpcv1.NodePort)))
+	}
+	before := l.Identity.GetHeads()
+	if len(addresses) == 0 || len(before) == 0 || slices.Equal(addresses, before) {
+		return nil
+	}
+	next := proto.CloneOf(l.Identity)
+	next.Heads = addresses
+	if err := l.Agent.SaveIdentity(next); err != nil {
+		return err
+	}
+	if l.Identity = next; len(before) == 1 {
+		return errOtherHeads
+	}
+	return nil
 }
 
 // sendReports needs to return no error, as Recv gets the same one.

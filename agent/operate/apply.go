@@ -60,6 +60,9 @@ func (o *Operator) Apply(ctx context.Context, request *hpcv1.ConfigureRequest, f
 	}
 	err = o.Vacate(ctx, slices.Concat(change.Reshaped, change.Removed))
 	if err == nil {
+		err = o.Dismiss(ctx, change.Removed)
+	}
+	if err == nil {
 		status, err = o.configure(ctx, request, status)
 	}
 	if len(change.Reshaped)+len(change.Removed) > 0 {
@@ -72,9 +75,13 @@ func (o *Operator) Apply(ctx context.Context, request *hpcv1.ConfigureRequest, f
 }
 
 func planChange(status *hpcv1.Status, old, file *spec.Cluster) (change Change) {
-	for _, member := range status.GetMembers()[1:] {
+	for _, member := range status.GetMembers() {
 		name := member.GetHost().GetName()
 		switch pool, index := spec.SplitNodeName(name); {
+		case isHead(member):
+			if !slices.Contains(file.HeadNames(), name) {
+				change.Removed = append(change.Removed, name)
+			}
 		case !file.Provisioned() && (file.Pool(pool) == nil || index > *file.Pool(pool).Count):
 			change.Removed = append(change.Removed, name)
 		case old.Reshapes(file, pool) && !member.GetElastic():
@@ -110,7 +117,7 @@ func (o *Operator) configure(ctx context.Context, request *hpcv1.ConfigureReques
 		return nil, err
 	}
 	// Nodes are told of a change only once the controller runs with it.
-	for _, machines := range [][]string{{spec.HeadName}, names(before, isReady)} {
+	for _, machines := range [][]string{readyHeads(before), names(before, isReady)} {
 		if err := o.follow(ctx, machines); err != nil {
 			return nil, fmt.Errorf("the head has the new file, but not all have followed:\n%w", err)
 		}

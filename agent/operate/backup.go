@@ -39,30 +39,38 @@ func (o *Operator) Backup(ctx context.Context) (*backup.Backup, error) {
 	made := &backup.Backup{
 		Time: time.Now().UTC(), File: stored.GetFile(), HeadPrefix: stored.GetHeadPrefix(), Files: map[string][]byte{storeFile: snapshot.GetStore()},
 	}
-	err = errors.Join(err, addDumps(ctx, made))
+	facts, factsErr := agent.State{}.Facts()
+	err = errors.Join(err, factsErr, addDumps(ctx, made, facts))
 	for _, root := range backedUp {
-		err = errors.Join(err, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type().IsRegular() && entry.Name() != "slurmctld.pid" {
-				if content, readErr := os.ReadFile(path); readErr == nil {
-					made.Files[path] = content
-				} else {
-					err = readErr
-				}
-			}
-			// Slurm replaces its files whole, and drops those of jobs that end.
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil
-			}
-			return err
-		}))
+		if root == slurm.StateDir {
+			err = errors.Join(err, slurm.InState(facts, func(folder string) error { return addTree(made, folder, root) }))
+		} else {
+			err = errors.Join(err, addTree(made, root, root))
+		}
 	}
 	return made, err
 }
 
+// addTree gives the files the paths that they would have under as.
+func addTree(made *backup.Backup, root, as string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && !slices.Contains(slurm.PassingFiles, entry.Name()) {
+			var content []byte
+			if content, err = os.ReadFile(path); err == nil {
+				made.Files[as+strings.TrimPrefix(path, root)] = content
+			}
+		}
+		// Slurm replaces its files whole, and drops those of jobs that end.
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+}
+
 var dumps = map[string]func(context.Context, converge.Facts) ([]byte, error){accounting.DumpFile: accounting.Dump, directory.DumpFile: directory.Dump}
 
-func addDumps(ctx context.Context, made *backup.Backup) error {
-	facts, err := agent.State{}.Facts()
+func addDumps(ctx context.Context, made *backup.Backup, facts converge.Facts) (err error) {
 	for path, dump := range dumps {
 		content, dumpErr := dump(ctx, facts)
 		if err = errors.Join(err, dumpErr); content != nil {
@@ -119,8 +127,12 @@ func Unpack(from *backup.Backup, withHostKey bool) error {
 			files = append(files, host.File{Path: path, Content: string(content), Mode: 0o600})
 		}
 	}
-	// The store comes last, so that a restore which is cut short can be run again.
 	machine := host.Host{}
+	// A restored head starts alone.
+	if err := errors.Join(machine.Remove(hpcv1.HeadState+"/"+hpcv1.SeatFile), os.RemoveAll(hpcv1.HeadState+"/"+hpcv1.RaftFolder)); err != nil {
+		return err
+	}
+	// The store comes last, so that a restore which is cut short can be run again.
 	return errors.Join(machine.MakeDir(hpcv1.HeadState, 0o700, host.Owner{}), machine.MakeDir(slurm.StateDir, 0o700, host.Owner{}),
 		machine.Write(append(files, host.File{Path: storeFile, Content: string(from.Files[storeFile]), Mode: 0o600})...))
 }

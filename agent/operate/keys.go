@@ -14,8 +14,8 @@ import (
 	"hpcagent/proto/spec"
 )
 
-// How long machines get for one step of a rotation. It covers a head daemon that is killed and found again.
-const rotationLimit = 30 * time.Second
+// How long machines get for one step of a rotation. It covers a head that is lost, and a backup controller taking over.
+const rotationLimit = time.Minute
 
 var errNoMunge = errors.New("a cluster with no scheduler has no munge key in use")
 
@@ -35,7 +35,7 @@ func (o *Operator) beginRotation(ctx context.Context) (r *rotation, absent *hpcv
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := only(status, []string{spec.HeadName}).Unready(); err != nil {
+	if err := leaderOf(status).Unready(); err != nil {
 		return nil, nil, fmt.Errorf("nothing was changed: %w", err)
 	}
 	return &rotation{o, status.GetKeysVersion(), names(status, isReady)}, only(status, names(status, isNotReady)), nil
@@ -43,7 +43,7 @@ func (o *Operator) beginRotation(ctx context.Context) (r *rotation, absent *hpcv
 
 func (r *rotation) take(ctx context.Context, step hpcv1.KeyStep, lead time.Duration) error {
 	_, err := call(ctx, r.admin.ChangeKeys, &hpcv1.ChangeKeysRequest{Step: step, Version: r.version, Lead: durationpb.New(lead), Actor: r.Actor})
-	// No other operation runs, so it was this step that changed them.
+	// No other operation has had a turn, so it was this step that changed them.
 	if err == nil || hpcv1.ReasonOf(err) == hpcv1.Reason_REASON_OUTDATED_KEYS {
 		r.version++
 		return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -17,7 +18,7 @@ import (
 
 func (o *Operator) checkNodes(ctx context.Context, nodes []string) error {
 	status, err := o.watch(ctx, daemonPatience, func(*hpcv1.Status) bool { return true })
-	known := names(status, func(member *hpcv1.Member) bool { return member.GetPool() != "" })
+	known := names(status, func(member *hpcv1.Member) bool { return member.GetPool() != "" || len(names(status, isHead)) > 1 })
 	for _, pool := range status.GetPools() {
 		for index := 1; pool.GetScaling() != nil && index <= int(pool.GetCount()); index++ {
 			known = append(known, spec.NodeName(pool.GetName(), index))
@@ -63,13 +64,28 @@ func (o *Operator) Resume(ctx context.Context, nodes []string) (string, error) {
 
 // Remove is for machines that the admin already had. Unless they are known to be gone they keep the munge key, so that is replaced.
 func (o *Operator) Remove(ctx context.Context, nodes []string, gone bool, approve func() error) (string, error) {
+	approve, onlyHeads := sync.OnceValue(approve), len(spec.HeadsAmong(nodes)) == len(nodes)
+	// Nothing else can be asked without a leader.
+	if _, _, err := o.File(ctx); gone && hpcv1.ReasonOf(err) == hpcv1.Reason_REASON_NO_LEADER {
+		if err := approve(); err != nil {
+			return "", err
+		}
+		if err := o.ConfirmGone(ctx, nodes); err != nil {
+			return "", err
+		}
+	} else if err != nil {
+		return "", err
+	}
 	if err := errors.Join(o.begin(ctx), o.checkNodes(ctx, nodes)); err != nil {
 		return "", err
 	}
-	if _, file, err := o.File(ctx); err != nil || file.Provisioned() {
+	if _, file, err := o.File(ctx); err != nil || file.Provisioned() && !(gone && onlyHeads) {
 		return "", errors.Join(err, errors.New("'up' makes this cluster's machines; run this on an admin's machine"))
 	}
 	if err := approve(); err != nil {
+		return "", err
+	}
+	if err := o.Dismiss(ctx, nodes); err != nil {
 		return "", err
 	}
 	status, err := o.status(ctx)
@@ -86,6 +102,9 @@ func (o *Operator) Remove(ctx context.Context, nodes []string, gone bool, approv
 	// Slurm remembers a drain by name, and would keep the next node of that name out.
 	if err = errors.Join(err, reinstate(ctx)); !gone {
 		err = errors.Join(err, o.shutOut(ctx))
+	}
+	if !gone && len(spec.HeadsAmong(nodes)) > 0 {
+		o.Say("a head holds all of the cluster's keys, so wipe " + hpcv1.HeadState + " there")
 	}
 	return "Removed " + spec.Few(nodes) + ".", err
 }
@@ -107,9 +126,12 @@ func (o *Operator) Replace(ctx context.Context, node string, gone bool, approve 
 	if err != nil {
 		return "", err
 	}
+	if _, file, err := o.File(ctx); err != nil || file.Provisioned() {
+		return result + " For a new machine, run 'hpcagent node replace " + node + "' on an admin's machine.", err
+	}
 	o.Say(result + " Run 'hpcagent join' with this token on the machine that takes its place:")
 	pool, _ := spec.SplitNodeName(node)
-	response, err := call(ctx, o.admin.CreateToken, &hpcv1.CreateTokenRequest{Pool: pool, Lifetime: durationpb.New(time.Hour)})
+	response, err := call(ctx, o.admin.CreateToken, &hpcv1.CreateTokenRequest{Pool: pool, ForHead: spec.IsHead(node), Lifetime: durationpb.New(time.Hour)})
 	return response.GetToken(), err
 }
 

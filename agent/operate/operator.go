@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -39,25 +40,36 @@ type Operator struct {
 	connection *grpc.ClientConn
 	admin      hpcv1.AdminServiceClient
 	lock       *flock.Flock
+	// These are set once the operation has its turn among the heads.
+	turn    atomic.Pointer[string]
+	endTurn func()
 }
 
 // Open connects to the head daemon.
 func Open(actor string, say func(string)) (*Operator, error) {
 	connection, err := link.DialAdmin(hpcv1.AdminSocket)
-	return &Operator{Actor: actor, Say: say, connection: connection, admin: hpcv1.NewAdminServiceClient(connection), lock: flock.New(lockFile)}, err
+	o := &Operator{Actor: actor, Say: say, connection: connection, lock: flock.New(lockFile), endTurn: func() {}}
+	o.admin = hpcv1.NewAdminServiceClient(inTurn{connection, o})
+	return o, err
 }
 
 // Close lets the next operation begin.
-func (o *Operator) Close() { _, _ = o.lock.Close(), o.connection.Close() }
+func (o *Operator) Close() {
+	o.endTurn()
+	_, _ = o.lock.Close(), o.connection.Close()
+}
 
 // begin waits for any other operation to end.
 func (o *Operator) begin(ctx context.Context) error {
-	if free, err := o.lock.TryLock(); free || err != nil {
+	free, err := o.lock.TryLock()
+	if !free && err == nil {
+		o.Say("waiting for another hpcagent command on the head to finish")
+		_, err = o.lock.TryLockContext(ctx, 100*time.Millisecond)
+	}
+	if err != nil || o.turn.Load() != nil {
 		return err
 	}
-	o.Say("waiting for another hpcagent command on the head to finish")
-	_, err := o.lock.TryLockContext(ctx, 100*time.Millisecond)
-	return err
+	return o.takeTurn(ctx)
 }
 
 // call repeats a call for as long as the head daemon is away. All of them can be repeated.
@@ -81,7 +93,7 @@ func (o *Operator) watch(ctx context.Context, limit time.Duration, done func(*hp
 	defer cancel()
 	for ; ; time.Sleep(100 * time.Millisecond) {
 		err := hpcv1.WatchStatus(ctx, o.connection, func(status *hpcv1.Status) bool { latest = status; return !done(status) })
-		if err == nil || ctx.Err() != nil || hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_UNSPECIFIED {
+		if reason := hpcv1.ReasonOf(err); err == nil || ctx.Err() != nil || reason != hpcv1.Reason_REASON_UNSPECIFIED && reason != hpcv1.Reason_REASON_NO_LEADER {
 			return latest, err
 		}
 	}
@@ -137,13 +149,19 @@ func only(status *hpcv1.Status, machines []string) *hpcv1.Status {
 	return part
 }
 
+// withoutLostHeads lets an operation go on when one of several heads is lost. That head follows when it is back.
+func withoutLostHeads(status *hpcv1.Status) *hpcv1.Status {
+	status.Members = slices.DeleteFunc(status.GetMembers(), func(member *hpcv1.Member) bool { return member.GetLost() })
+	return status
+}
+
 // await returns once the machines are ready with the newest facts, or as soon as one has failed.
 func (o *Operator) await(ctx context.Context, machines []string, limit time.Duration) (*hpcv1.Status, error) {
 	latest, err := o.watch(ctx, limit, func(status *hpcv1.Status) bool {
-		part := only(status, machines)
+		part := withoutLostHeads(only(status, machines))
 		return part.Unready() == nil || slices.ContainsFunc(part.GetMembers(), hasFailed)
 	})
-	part := only(latest, machines)
+	part := withoutLostHeads(only(latest, machines))
 	switch failed := part.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED); {
 	case ctx.Err() != nil || latest == nil:
 		return part, errors.Join(ctx.Err(), err)

@@ -3,16 +3,12 @@ package operate
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/agent"
@@ -42,7 +38,7 @@ func (o *Operator) standing(ctx context.Context) (*hpcv1.Orders, *hpcv1.Status, 
 	}
 	status, err := o.status(ctx)
 	if err == nil {
-		err = only(status, []string{spec.HeadName}).Unready()
+		err = leaderOf(status).Unready()
 	}
 	orders := &hpcv1.Orders{}
 	// An upgrade that was cut short never became the cluster's.
@@ -52,15 +48,6 @@ func (o *Operator) standing(ctx context.Context) (*hpcv1.Orders, *hpcv1.Status, 
 	return orders, status, err
 }
 
-// serve gives the head daemon a binary to hand out, and returns its name there.
-func serve(content []byte) (string, error) {
-	if err := os.MkdirAll(hpcv1.HeadBinaries, 0o755); err != nil {
-		return "", err
-	}
-	hash := fmt.Sprintf("%x", sha256.Sum256(content))
-	return hash, renameio.WriteFile(filepath.Join(hpcv1.HeadBinaries, hash), content, 0o644, renameio.WithTempDir(hpcv1.HeadBinaries))
-}
-
 // Upgrade rolls out binaries, given by architecture: to one node, then to the others, and last to the head.
 func (o *Operator) Upgrade(ctx context.Context, binaries map[string][]byte) (string, error) {
 	before, status, err := o.standing(ctx)
@@ -68,25 +55,24 @@ func (o *Operator) Upgrade(ctx context.Context, binaries map[string][]byte) (str
 		return "", err
 	}
 	upgrade := &hpcv1.Upgrade{Id: rand.Text(), Binaries: map[string]string{}}
-	// New nodes go on fetching the head's own for their first boot, and then follow.
-	running, err := os.ReadFile(agent.CurrentBinary)
-	if err == nil {
-		_, err = serve(running)
-	}
 	for arch, content := range binaries {
 		if err == nil {
-			upgrade.Binaries[arch], err = serve(content)
+			upgrade.Binaries[arch], err = agent.Serve(content)
 		}
 	}
 	if err != nil {
 		return "", err
 	}
-	nodes := names(status, isReady)[1:]
+	heads, nodes := readyHeads(status), names(status, func(member *hpcv1.Member) bool { return isReady(member) && !isHead(member) })
 	type wave struct {
 		machines []string
 		orders   *hpcv1.Orders
 	}
-	waves := []wave{{[]string{spec.HeadName}, &hpcv1.Orders{Upgrade: upgrade, UpgradeHead: true}}}
+	// One head at a time keeps the quorum. The leader is last, and with its order those that are away follow later.
+	waves := []wave{{heads[:1], &hpcv1.Orders{Upgrade: upgrade, UpgradeHead: true}}}
+	for _, head := range heads[1:] {
+		waves = slices.Insert(waves, 0, wave{[]string{head}, &hpcv1.Orders{Upgrade: upgrade, UpgradeOnly: head}})
+	}
 	if len(nodes) > 0 {
 		waves = slices.Insert(waves, 0, wave{nodes[:1], &hpcv1.Orders{Upgrade: upgrade, UpgradeOnly: nodes[0]}}, wave{nodes[1:], &hpcv1.Orders{Upgrade: upgrade}})
 	}
@@ -95,7 +81,7 @@ func (o *Operator) Upgrade(ctx context.Context, binaries map[string][]byte) (str
 			return "", errors.Join(fmt.Errorf("the upgrade has stopped:\n%w", err), o.order(context.WithoutCancel(ctx), before, "stopped an upgrade of hpcagent"))
 		}
 	}
-	return fmt.Sprintf("%d machines run the new binary.%s", len(nodes)+1, laterFor(names(status, isNotReady))), o.order(ctx, nil, "upgraded hpcagent")
+	return fmt.Sprintf("%d machines run the new binary.%s", len(nodes)+len(heads), laterFor(names(status, isNotReady))), o.order(ctx, nil, "upgraded hpcagent")
 }
 
 func (o *Operator) upgradeWave(ctx context.Context, machines []string, orders *hpcv1.Orders) error {
@@ -127,13 +113,13 @@ func (o *Operator) UpdateSystems(ctx context.Context, batchSize int) (string, er
 		return "", err
 	}
 	// Elastic nodes are made anew from their image.
-	nodes := names(status, func(member *hpcv1.Member) bool { return isReady(member) && !member.GetElastic() })[1:]
+	nodes := names(status, func(member *hpcv1.Member) bool { return isReady(member) && !member.GetElastic() && !isHead(member) })
 	orders := proto.CloneOf(before)
 	if batchSize < 1 {
 		batchSize = max(1, len(nodes)/10)
 	}
 	orders.SystemUpdate = rand.Text()
-	for _, batch := range slices.Insert(slices.Collect(slices.Chunk(nodes, batchSize)), 0, []string{spec.HeadName}) {
+	for _, batch := range slices.Insert(slices.Collect(slices.Chunk(nodes, batchSize)), 0, slices.Collect(slices.Chunk(readyHeads(status), 1))...) {
 		orders.SystemUpdateFor = batch
 		if err := o.updateBatch(ctx, orders); err != nil {
 			return "", errors.Join(fmt.Errorf("the update has stopped at %s; once that is mended, run this again or 'hpcagent node resume':\n%w", spec.Few(batch), err),
@@ -157,7 +143,7 @@ func (o *Operator) updateBatch(ctx context.Context, orders *hpcv1.Orders) error 
 		return err
 	}
 	status, err := o.await(ctx, batch, updateLimit)
-	if err != nil || batch[0] == spec.HeadName {
+	if err != nil || spec.IsHead(batch[0]) {
 		return err
 	}
 	if err := reinstate(ctx); err != nil {

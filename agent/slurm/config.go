@@ -21,7 +21,7 @@ const (
 	cgroupFile = "/etc/slurm/cgroup.conf"
 	mpiFile    = "/etc/slurm/mpi.conf"
 	gresFile   = "/etc/slurm/gres.conf"
-	// StateDir has the queue.
+	// StateDir has the queue, unless that is on a share.
 	StateDir = "/var/spool/hpcagent/slurmctld"
 	spoolDir = "/var/spool/hpcagent/slurmd"
 )
@@ -50,13 +50,14 @@ func configFiles(facts converge.Facts, plugins plugins, unit string) ([]host.Fil
 	}
 	var config strings.Builder
 	err = parsed.Execute(&config, struct {
-		Cluster, StateDir, SpoolDir                    string
-		Head                                           *hpcv1.Host
+		Cluster, StateDir, LocalDir, SpoolDir          string
+		Heads                                          []*hpcv1.Host
+		TakeoverAfter                                  float64
 		Plugins                                        any
 		Power, Pools                                   []string
 		IsHead, HasGPUs, NeedsJob, Accounting, Scratch bool
 	}{
-		facts.GetCluster(), StateDir, spoolDir, facts.GetHead(), plugins, powerSettings(facts, plugins.Release), pools,
+		facts.GetCluster(), stateDirOf(facts), StateDir, spoolDir, facts.AllHeads(), takeoverAfter.Seconds(), plugins, powerSettings(facts, plugins.Release), pools,
 		facts.IsHead(), hasGPUs, needsJob, facts.GetAccounting() != nil, computes && facts.GetStorage().GetScratch() != "",
 	})
 	files := []host.File{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,8 +17,9 @@ import (
 )
 
 const (
-	controllerPort = "6817"
-	startPatience  = 2 * time.Minute
+	controllerPort, nodePort = 6817, 6818
+
+	startPatience = 2 * time.Minute
 	// Keeps scontrol's arguments below the kernel's limit for one.
 	admitBatch = 2000
 )
@@ -35,13 +37,16 @@ func (s *Slurm) Controller(needs []string, applied func(converge.Facts)) converg
 		if !Schedules(facts) {
 			return "slurmctld starts when the first node has joined", nil
 		}
-		if err := controller.converge(ctx, facts, plugins); err != nil {
+		bar, err := controller.converge(ctx, facts, plugins)
+		if err != nil {
 			return "", err
 		}
-		applied(facts)
+		if applied(facts); bar != "" {
+			return "stands by with no controller, as " + bar, nil
+		}
 		return plugins.remark(), nil
 	}
-	return converge.Step{Name: "slurm", Needs: needs, Watches: []converge.Topic{converge.Joins, controllerUnit}, Wanted: converge.Facts.HasSlurm, Run: run}
+	return converge.Step{Name: "slurm", Needs: needs, Watches: []converge.Topic{converge.Joins, controllerUnit, Charge}, Wanted: converge.Facts.HasSlurm, Run: run}
 }
 
 type controller struct {
@@ -53,29 +58,40 @@ type controller struct {
 	answers bool
 }
 
-func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins plugins) error {
+// converge returns why no controller runs here, if another head's is to.
+func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins plugins) (bar string, err error) {
 	machine := c.Systemd.Host
 	layout, err := configFiles(converge.Facts{Desired: facts.Desired}, plugins, controllerUnit)
-	if err != nil {
-		return err
+	files, filesErr := configFiles(facts, plugins, controllerUnit)
+	if err := errors.Join(err, filesErr, machine.TakeOver(ctx, StateDir, c.owner)); err != nil {
+		return "", err
 	}
-	files, err := configFiles(facts, plugins, controllerUnit)
-	if err != nil {
-		return err
+	if isShared(facts) {
+		if err := c.reachSharedState(ctx, facts); err != nil {
+			return "", err
+		}
 	}
+	running, err := c.Systemd.Active(ctx, controllerUnit)
+	if err != nil {
+		return "", err
+	}
+	inCharge, bar := c.Warden.consult(ctx, facts)
+	c.answers = c.answers && running
 	grew := len(facts.Joined) > len(c.joined) && slices.Equal(facts.Joined[:len(c.joined)], c.joined)
 	onlyJoins := c.answers && slices.Equal(layout, c.layout) && grew && !machine.Pending(controllerUnit)
-	if err := machine.TakeOver(ctx, StateDir, c.owner); err != nil {
-		return err
-	}
 	if err := machine.Write(append(powerPrograms(facts, c.Binary), files...)...); err != nil {
-		return err
+		return "", err
 	}
 	// If a gentler way fails, the restart that the new file asks for stays pending and has the same effect.
 	switch {
+	case bar != "" && !running:
+		return bar, nil
+	case onlyJoins && !inCharge:
+		// A backup reads the file as it takes over.
+		_ = machine.IfPending(controllerUnit, func() error { return nil })
 	case onlyJoins:
 		_ = machine.IfPending(controllerUnit, func() error { return admit(ctx, computing(facts, facts.Joined[len(c.joined):])) })
-	case c.answers && c.reloadsFully():
+	case c.answers && inCharge && c.reloadsFully():
 		_ = machine.IfPending(controllerUnit, func() error {
 			_, err := host.Run(ctx, "scontrol", "reconfigure")
 			return err
@@ -83,10 +99,13 @@ func (c *controller) converge(ctx context.Context, facts converge.Facts, plugins
 	}
 	started, err := c.Systemd.Ensure(ctx, controllerUnit)
 	c.layout, c.joined, c.answers = layout, facts.Joined, c.answers && !started
-	if err != nil || c.answers {
-		return err
+	if err == nil && isShared(facts) {
+		err = advanceMark(facts)
 	}
-	return c.checkAnswers(ctx, facts.GetHead().GetAddress())
+	if err != nil || c.answers {
+		return "", err
+	}
+	return "", c.checkAnswers(ctx, facts.GetSelf().GetAddress())
 }
 
 func computing(facts converge.Facts, nodes []*hpcv1.Host) []*hpcv1.Host {
@@ -115,7 +134,7 @@ func admit(ctx context.Context, nodes []*hpcv1.Host) error {
 
 // checkAnswers is needed as older units count as started at once. Slurm's own clients would sleep a second between tries.
 func (c *controller) checkAnswers(ctx context.Context, address string) error {
-	connection, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address, controllerPort))
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(controllerPort)))
 	if err != nil {
 		return converge.Patiently(startPatience, fmt.Errorf("slurmctld does not listen yet: %w", err))
 	}
@@ -125,10 +144,21 @@ func (c *controller) checkAnswers(ctx context.Context, address string) error {
 
 // TakeIDFromDatabase is for a controller that meets another accounting database. From 24.11 on, each gives the cluster an id,
 // and the controller ends if it has another from before.
-func TakeIDFromDatabase(ctx context.Context, machine host.Host) error {
+func TakeIDFromDatabase(ctx context.Context, machine host.Host, facts converge.Facts) error {
 	withoutID := func(text string) string {
 		name, _, _ := strings.Cut(text, "|")
 		return name
 	}
-	return errors.Join(host.Host{Root: machine.Root}.Edit(ctx, StateDir+"/clustername", withoutID), machine.SetPending(controllerUnit))
+	err := InState(facts, func(folder string) error {
+		return host.Host{Root: machine.Root}.Edit(ctx, folder+"/clustername", withoutID)
+	})
+	return errors.Join(err, machine.SetPending(controllerUnit))
+}
+
+// AwaitController returns once one answers, which takes a while if a backup has to take over.
+func AwaitController(ctx context.Context) error {
+	return converge.Persist(ctx, func() error {
+		_, err := reasons(ctx)
+		return converge.Patiently(startPatience, err)
+	})
 }

@@ -37,6 +37,8 @@ type Slurm struct {
 	Systemd *host.Systemd
 	// Binary is hpcagent, for the controller to run.
 	Binary string
+	// Warden is nil on a node.
+	Warden *Warden
 
 	// Set by the install step, which the others need.
 	release string
@@ -56,7 +58,7 @@ func (s *Slurm) Install(installed func(*hpcv1.SlurmInstall)) converge.Step {
 			installed(&hpcv1.SlurmInstall{})
 			return "", nil
 		}
-		if !facts.IsHead() && facts.GetSlurm().GetRelease() == "" {
+		if !(facts.IsHead() && facts.Leads()) && facts.GetSlurm().GetRelease() == "" {
 			return "", converge.WaitFor("the head to install Slurm")
 		}
 		if err := s.installPackages(ctx, facts); err != nil {
@@ -73,7 +75,7 @@ func (s *Slurm) Install(installed func(*hpcv1.SlurmInstall)) converge.Step {
 
 func (s *Slurm) installPackages(ctx context.Context, facts converge.Facts) error {
 	machine, wanted := s.Systemd.Host, facts.GetSlurm().GetRelease()
-	if !facts.IsHead() {
+	if wanted != "" {
 		if err := pinWithApt(machine, wanted); err != nil {
 			return err
 		}

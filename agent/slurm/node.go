@@ -24,6 +24,10 @@ func (s *Slurm) Node(needs []string, mungeUnit string) converge.Step {
 		if !facts.HasSlurm() {
 			return "", s.leave(ctx, nodeUnit)
 		}
+		// The controller cannot start before this.
+		if err := s.offerSharedFolder(facts); err != nil {
+			return "", err
+		}
 		if !facts.GetAdmitted() {
 			return "", converge.WaitFor("the head's controller to admit this node")
 		}
@@ -127,7 +131,11 @@ func checkRegistered(ctx context.Context, name string, waited time.Duration) err
 
 // checkMunge has the controller decode a credential from here, and answer with one of its own.
 func checkMunge(ctx context.Context, facts converge.Facts) error {
-	const patience, limit = 5 * time.Second, 3 * time.Second
+	patience, limit := 5*time.Second, 3*time.Second
+	// A backup may be taking over, and each head that is away costs a try.
+	if heads := time.Duration(len(facts.AllHeads())); heads > 1 {
+		patience, limit = 4*takeoverAfter, heads*limit
+	}
 	// A credential that comes before the head has switched costs Slurm a second's retries.
 	if facts.GetMungeSwitch() != nil {
 		time.Sleep(150 * time.Millisecond)

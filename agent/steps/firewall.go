@@ -8,7 +8,7 @@ import (
 	"hpcagent/proto/login"
 )
 
-// Firewall keeps the rules current that a login node's first boot has set up, where the platform has no firewall.
+// Firewall keeps the rules current that a login node's or a head's first boot has set up, where the platform has no firewall.
 func Firewall(machine host.Host) converge.Step {
 	const reload = "firewall"
 	run := func(ctx context.Context, facts converge.Facts) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"hpcagent/agent/converge"
@@ -76,7 +77,7 @@ func (w *hostsWriter) rewrite(facts converge.Facts) (atEnd bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	hosts := append(append([]*hpcv1.Host{facts.GetHead()}, planned...), learnedHosts(facts, 0)...)
+	hosts := slices.Concat(facts.AllHeads(), planned, learnedHosts(facts, 0))
 	old, err := w.machine.Read(hostsFile)
 	if err != nil {
 		return false, err

@@ -35,9 +35,9 @@ var passedSteps = func() (steps []*hpcv1.Step) {
 	return steps
 }()
 
-func simulate(ctx context.Context, identity *hpcv1.Identity, admitted *atomic.Int64) {
+func simulate(ctx context.Context, identity *hpcv1.Identity, adminSocket string, admitted *atomic.Int64) {
 	agent := &simulated{admitted: admitted, changed: make(chan struct{}, 1)}
-	(&link.Link{Agent: agent, Identity: identity, AdminSocket: hpcv1.AdminSocket}).Run(ctx)
+	(&link.Link{Agent: agent, Identity: identity, AdminSocket: adminSocket}).Run(ctx)
 }
 
 // joinAndSimulate tries again as 'hpcagent join' does.
@@ -50,7 +50,7 @@ func joinAndSimulate(ctx context.Context, token trust.Token, newcomer link.Newco
 		return identity, err
 	}, backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 1.5}))
 	if err == nil {
-		go simulate(ctx, identity, admitted)
+		go simulate(ctx, identity, "", admitted)
 	}
 	return err
 }

@@ -27,7 +27,7 @@ import (
 // A part is this program run again, as another process.
 const partVariable = "BENCH_PART"
 
-var parts = map[string]func(ctx context.Context, args []string) error{"streams": serveStreams, "joins": timeJoins}
+var parts = map[string]func(ctx context.Context, args []string) error{"streams": serveStreams, "joins": timeJoins, "head joins": timeHeadJoins}
 
 func partCommand(ctx context.Context, part string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, "/proc/self/exe", args...)
@@ -36,13 +36,13 @@ func partCommand(ctx context.Context, part string, args ...string) *exec.Cmd {
 }
 
 // manyJoins runs in namespaces of its own, where all of a network is on loopback and the head daemon's folders are empty.
-func manyJoins(count int) func(context.Context, string, string) error {
+func manyJoins(part string, count int) func(context.Context, string, string) error {
 	return func(ctx context.Context, name, binary string) error {
 		folder, err := os.MkdirTemp("/var/tmp", "hpcagent-joins-")
 		if err != nil {
 			return err
 		}
-		command := partCommand(ctx, "joins", name, binary, strconv.Itoa(count), folder)
+		command := partCommand(ctx, part, name, binary, strconv.Itoa(count), folder)
 		command.Stdout, command.Stderr, command.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
 		return errors.Join(command.Run(), os.RemoveAll(folder))
 	}
@@ -52,19 +52,26 @@ var crowdHead = netip.MustParsePrefix("10.0.0.50/16")
 
 // crowd is a real head daemon with simulated agents, whose addresses are planned as on a cloud.
 type crowd struct {
-	binary   string
-	count    int
-	daemon   *exec.Cmd
-	head     *grpc.ClientConn
-	admitted atomic.Int64
+	binary       string
+	count, heads int
+	daemon       *exec.Cmd
+	head         *grpc.ClientConn
+	admitted     atomic.Int64
+}
+
+func newCrowd(ctx context.Context, args []string) (*crowd, error) {
+	const setUp = `ip link set lo up; ip route add local 10.0.0.0/16 dev lo; mount -t tmpfs none /run; mount --bind "$0" /var/lib
+		mkdir -p /var/lib/hpcagent/bin; cp "$1" /var/lib/hpcagent/bin/hpcagent`
+	c := &crowd{binary: args[1], heads: 1}
+	c.count, _ = strconv.Atoi(args[2])
+	_, err := lab.Output(exec.CommandContext(ctx, "sh", "-ec", setUp, args[3], c.binary))
+	return c, err
 }
 
 func timeJoins(ctx context.Context, args []string) error {
-	const setUp = `ip link set lo up; ip route add local 10.0.0.0/16 dev lo; mount -t tmpfs none /run; mount --bind "$0" /var/lib
-		mkdir -p /var/lib/hpcagent/bin; cp "$1" /var/lib/hpcagent/bin/hpcagent`
-	name, c := args[0], &crowd{binary: args[1]}
-	c.count, _ = strconv.Atoi(args[2])
-	if _, err := lab.Output(exec.CommandContext(ctx, "sh", "-ec", setUp, args[3], c.binary)); err != nil {
+	name := args[0]
+	c, err := newCrowd(ctx, args)
+	if err != nil {
 		return err
 	}
 	floor, floorMB, err := bareStreams(ctx, c.count)
@@ -72,9 +79,6 @@ func timeJoins(ctx context.Context, args []string) error {
 		return err
 	}
 	runtime.GC()
-	if c.head, err = link.DialAdmin(hpcv1.AdminSocket); err != nil {
-		return err
-	}
 	defer c.kill()
 	join, err := c.prepare(ctx)
 	if err != nil {
@@ -108,25 +112,44 @@ func (c *crowd) kill() {
 }
 
 func (c *crowd) file(more string) []byte {
-	return fmt.Appendf(nil, "{version: 1, provider: {type: terraform, module: m}, network: {cidr: %s, allowed_ips: [192.0.2.1]}, pools: [{count: %d}], %s}",
-		crowdHead.Masked(), c.count, more)
+	return fmt.Appendf(nil, "{version: 1, provider: {type: terraform, module: m}, network: {cidr: %s, allowed_ips: [192.0.2.1]}, pools: [{count: %d}], "+
+		"head: {count: %d}, storage: {home: {server: files, path: /homes}}, %s}", crowdHead.Masked(), c.count, c.heads, more)
 }
 
 // prepare does what 'up' does, and returns what has all nodes join at once.
 func (c *crowd) prepare(ctx context.Context) (join func(context.Context) error, err error) {
 	seed := &hpcv1.Seed{EnrolmentKey: trust.NewKey()}
-	var joins []func() error
+	var further []netip.Addr
+	for place := 1; place < c.heads; place++ {
+		further = append(further, spec.AddressAfter(crowdHead.Addr(), place))
+	}
+	plan := func(name string, place int) (trust.Token, string) {
+		token := trust.NewToken(crowdHead, trust.PinOf(trust.PublicKey(seed.GetEnrolmentKey())), further...)
+		address := spec.AddressAfter(crowdHead.Addr(), place).String()
+		seed.Slots = append(seed.Slots, &hpcv1.Slot{Host: &hpcv1.Host{Name: name, Address: address}, TokenHash: trust.HashSecret(token.Secret)})
+		return token, address
+	}
+	var heads, joins []func() error
+	for place := 1; place < c.heads; place++ {
+		token, address := plan(spec.AllHeadNames()[place], place)
+		heads = append(heads, func() error { return c.addHead(ctx, token, address) })
+	}
 	for index := 1; index <= c.count; index++ {
-		token, address := trust.NewToken(crowdHead, trust.PinOf(trust.PublicKey(seed.GetEnrolmentKey()))), spec.AddressAfter(crowdHead.Addr(), index).String()
-		seed.Slots = append(seed.Slots, &hpcv1.Slot{Host: &hpcv1.Host{Name: spec.NodeName("compute", index), Address: address}, TokenHash: trust.HashSecret(token.Secret)})
+		token, address := plan(spec.NodeName("compute", index), len(spec.AllHeadNames())+index)
 		newcomer := link.Newcomer{Key: trust.NewKey(), Address: address, Measured: &hpcv1.Shape{Cpus: 2, MemoryMib: 4000}}
 		joins = append(joins, func() error { return joinAndSimulate(ctx, token, newcomer, &c.admitted) })
 	}
-	if err := c.start(ctx); err != nil {
+	c.head, err = link.DialAdmin(hpcv1.AdminSocket)
+	if err := errors.Join(err, c.start(ctx)); err != nil {
 		return nil, err
 	}
 	_, err = hpcv1.NewAdminServiceClient(c.head).Configure(ctx, &hpcv1.ConfigureRequest{File: c.file(""), HeadPrefix: crowdHead.String(), Seed: seed}, grpc.WaitForReady(true))
-	go simulate(ctx, &hpcv1.Identity{}, &c.admitted)
+	go simulate(ctx, &hpcv1.Identity{}, hpcv1.AdminSocket, &c.admitted)
+	for _, add := range append(heads, func() error { return c.awaitHeads(ctx) }) {
+		if err == nil {
+			err = add()
+		}
+	}
 	return func(context.Context) error {
 		var group errgroup.Group
 		for _, join := range joins {
@@ -159,7 +182,7 @@ func (c *crowd) awaitReady(ctx context.Context) error {
 		defer cancel()
 		var troubled int
 		err := hpcv1.WatchTroubled(stream, c.head, func(status *hpcv1.Status) bool {
-			if troubled = len(status.GetMembers()) - 1; !status.Ready() {
+			if troubled = len(status.GetMembers()) - c.heads; !status.Ready() {
 				troubled++
 			}
 			return false

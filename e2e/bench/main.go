@@ -53,8 +53,10 @@ func run(binary, only string) error {
 		{"scale-up-of-5", scaleUp(lab.Container, 5)},
 		{"scale-up-of-500", scaleUp(lab.Container, 500)},
 		{"scale-up-vms", scaleUp(lab.VM, 500)},
-		{"join-only-1000", manyJoins(1000)},
-		{"join-10000", manyJoins(10000)},
+		{"join-only-1000", manyJoins("joins", 1000)},
+		{"join-10000", manyJoins("joins", 10000)},
+		{"heads-join-10000", manyJoins("head joins", 10000)},
+		{"failover", failover},
 		{"status-node", statusOnNode},
 		{"idle", idleAgent},
 	}, func(b benchmark) bool { return !strings.HasPrefix(b.name, only) })

@@ -26,7 +26,7 @@ type Cloud struct {
 	FailDeletes int
 	// Admit, if set, sees each PUT with a tag. It may refuse it, or give commands that go before its user-data.
 	Admit func(tag, key string) (prelude string, err error)
-	// Terraform, if set, is installed on the head, which cannot download one.
+	// Terraform, if set, is installed on the heads, which cannot download one.
 	Terraform string
 
 	lab   *Lab
@@ -162,7 +162,7 @@ func (c *Cloud) CreateTagged(ctx context.Context, address, tag, userData string)
 	if err := host.PowerOn(ctx); err != nil {
 		return err
 	}
-	if address == headAddress && c.Terraform != "" {
+	if strings.HasPrefix(address, "192.168.100.5") && c.Terraform != "" {
 		if err := host.Push(ctx, c.Terraform, "/usr/local/bin/terraform"); err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ set -eu
 image=$1 own=$2 name=$3 network=$4
 shift 4
 for cgroup; do mkdir -p "$cgroup"; echo $$ >"$cgroup/cgroup.procs"; done
-mkdir -p "$own"/changes "$own"/work "$own"/root /run/systemd/nspawn
+mkdir -p "$own"/changes "$own"/work "$own"/root "${own%/*}"/shared /run/systemd/nspawn
 mount -t tmpfs tmpfs /run/systemd/nspawn
 mount -t overlay overlay -o "lowerdir=$image,upperdir=$own/changes,workdir=$own/work" "$own/root"
 cd "$own/root"
@@ -37,7 +37,8 @@ if [ ! -s etc/machine-id ]; then
 fi
 export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1
 exec systemd-nspawn --quiet --boot --directory=. --machine="$name" --register=no --keep-unit \
-  --resolv-conf=off --link-journal=no --console=passive --capability=CAP_NET_ADMIN --network-namespace-path="$network"
+  --resolv-conf=off --link-journal=no --console=passive --capability=CAP_NET_ADMIN --network-namespace-path="$network" \
+  --bind="${own%/*}/shared:` + SharedPath + `"
 `
 
 type container struct {

@@ -7,7 +7,13 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The head daemon does not answer. Jobs go on, but no node joins or scales.
+          summary: A head daemon does not answer. Jobs go on, but without another head no node joins or scales.
+      - alert: HpcagentNoHeadLeads
+        expr: max(hpcagent_leads) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Too few heads are left. Jobs go on, but changes are paused. See 'hpcagent status'.
       - alert: HpcagentMachinesUnwell
         expr: hpcagent_machines{state=~"failed|offline|waiting"} > 0
         for: 15m

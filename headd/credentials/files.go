@@ -17,7 +17,18 @@ import (
 const fileFormat = 1
 
 // fileStore is a folder with a private file for each entry.
-type fileStore string
+type fileStore struct {
+	folder string
+	// Unless nil, it must accept each file first.
+	before func(name string, content []byte) error
+}
+
+// BeforeWriting lets accept see and refuse each file that the keeper is about to write. With Vault there are none.
+func (k *Keeper) BeforeWriting(accept func(name string, content []byte) error) {
+	if files, ok := k.store.(fileStore); ok {
+		k.store = fileStore{files.folder, accept}
+	}
+}
 
 type entryFile struct {
 	Version  int            `json:"version"`
@@ -26,7 +37,7 @@ type entryFile struct {
 }
 
 func (f fileStore) place(name entryName) string {
-	return filepath.Join(string(f), string(name)+".json")
+	return filepath.Join(f.folder, string(name)+".json")
 }
 
 func (f fileStore) close() {}
@@ -50,10 +61,10 @@ func (f fileStore) read(_ context.Context, name entryName) (entry, error) {
 }
 
 func (f fileStore) write(ctx context.Context, name entryName, next entry) error {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
+	if err := os.MkdirAll(f.folder, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(string(f), "lock"))
+	lock := flock.New(filepath.Join(f.folder, "lock"))
 	if _, err := lock.TryLockContext(ctx, time.Millisecond); err != nil {
 		return err
 	}
@@ -67,7 +78,12 @@ func (f fileStore) write(ctx context.Context, name entryName, next entry) error 
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(f.place(name), append(content, '\n'), 0o600, renameio.WithTempDir(string(f)))
+	if content = append(content, '\n'); f.before != nil {
+		if err := f.before(filepath.Base(f.place(name)), content); err != nil {
+			return err
+		}
+	}
+	return renameio.WriteFile(f.place(name), content, 0o600, renameio.WithTempDir(f.folder))
 }
 
 func (f fileStore) remove(_ context.Context, name entryName) error {

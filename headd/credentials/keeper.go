@@ -77,7 +77,7 @@ type Keeper struct {
 
 // Open uses the Vault that the file names, and otherwise files in folder. It does no more than check its arguments.
 func Open(file *spec.Cluster, folder string, vaultLogin *hpcv1.VaultLogin) (*Keeper, error) {
-	keeper, fields := &Keeper{store: fileStore(folder)}, spec.DefaultVaultFields()
+	keeper, fields := &Keeper{store: fileStore{folder: folder}}, spec.DefaultVaultFields()
 	if file.Vault != nil {
 		var err error
 		if keeper.store, err = newVaultStore(file.Vault, vaultLogin); err != nil {

@@ -54,6 +54,9 @@ func (s *State) configure(command *hpcv1.ConfigureCommand, now time.Time) error 
 	if err := assignIDs(file, cluster, request.GetAccounts()); err != nil {
 		return err
 	}
+	if err := s.planHeads(cluster, file, command, startsOver || request.GetRestored()); err != nil {
+		return err
+	}
 	if cluster.Pools, err = s.planPools(file, seed, leaving, staying); err != nil || request.GetDryRun() {
 		return err
 	}
@@ -77,6 +80,10 @@ func (s *State) configure(command *hpcv1.ConfigureCommand, now time.Time) error 
 		s.restored(command, now)
 	}
 	s.putSlots(seed.GetSlots(), leaving, now)
+	if seed != nil {
+		s.offerPlaces(now)
+	}
+	s.putFiles(nil)
 	return nil
 }
 
@@ -94,7 +101,7 @@ func (s *State) startOver(now time.Time, request *hpcv1.ConfigureRequest) {
 func (s *State) putSlots(slots []*hpcv1.Slot, replaced map[string]*hpcv1.NodeRecord, now time.Time) {
 	for _, slot := range slots {
 		name := slot.GetHost().GetName()
-		if s.Node(name).GetSequence() > 0 || s.File.IsElastic(name) {
+		if s.Node(name).GetSequence() > 0 || s.File.IsElastic(name) || spec.IsHead(name) {
 			continue
 		}
 		pool, _ := spec.SplitNodeName(name)

@@ -24,6 +24,9 @@ const (
 	auditBucket       = "audit"
 	leasesBucket      = "leases"
 	poolsBucket       = "pools"
+	filesBucket       = "files"
+	appliedBucket     = "applied"
+	turnBucket        = "turn"
 
 	versionKey = "version"
 	onlyKey    = "current"
@@ -91,19 +94,9 @@ func (s *State) read(tx *bbolt.Tx) error {
 			return err
 		}
 	}
-	controllers, err := records[hpcv1.Controller](tx, controllerBucket)
-	if err != nil {
+	if err := errors.Join(only(tx, controllerBucket, &s.Controller), only(tx, credentialsBucket, &s.Credentials),
+		only(tx, filesBucket, &s.Files), only(tx, turnBucket, &s.Turn), only(tx, appliedBucket, &s.Applied)); err != nil {
 		return err
-	}
-	for _, controller := range controllers {
-		s.Controller = controller
-	}
-	credentials, err := records[hpcv1.Credentials](tx, credentialsBucket)
-	if err != nil {
-		return err
-	}
-	for _, current := range credentials {
-		s.Credentials = current
 	}
 	if s.Audit, err = records[hpcv1.AuditRecord](tx, auditBucket); err != nil {
 		return err
@@ -134,10 +127,21 @@ func (s *State) read(tx *bbolt.Tx) error {
 	return err
 }
 
-func records[T any, P interface {
+type message[T any] interface {
 	*T
 	proto.Message
-}](tx *bbolt.Tx, name string) ([]P, error) {
+}
+
+// only reads a bucket that has at most one record.
+func only[T any, P message[T]](tx *bbolt.Tx, name string, into *P) error {
+	all, err := records[T, P](tx, name)
+	for _, record := range all {
+		*into = record
+	}
+	return err
+}
+
+func records[T any, P message[T]](tx *bbolt.Tx, name string) ([]P, error) {
 	bucket := tx.Bucket([]byte(name))
 	if bucket == nil {
 		return nil, nil

@@ -15,6 +15,13 @@ import (
 )
 
 func (s *State) addToken(token *hpcv1.TokenRecord) error {
+	if token.GetForHead() {
+		_, err := s.vacantPlace()
+		if err == nil {
+			s.putToken(token)
+		}
+		return err
+	}
 	if s.File.Provisioned() {
 		return hpcv1.Refuse(hpcv1.Reason_REASON_BAD_REQUEST,
 			"'hpcagent up' makes this cluster's machines and their tokens; 'token' is for provider none")
@@ -62,7 +69,7 @@ func (s *State) CheckToken(hash, key []byte, now time.Time) (repeat bool, err er
 		return false, hpcv1.Refuse(hpcv1.Reason_REASON_TOKEN_UNKNOWN,
 			"wrong token: this head did not make it; get one with 'hpcagent token' on the head")
 	}
-	switch holder := s.Node(token.GetNode()).GetPublicKey(); {
+	switch holder := s.holderOf(token); {
 	case len(holder) > 0 && bytes.Equal(holder, key):
 		return true, nil
 	case len(holder) > 0:
@@ -75,15 +82,31 @@ func (s *State) CheckToken(hash, key []byte, now time.Time) (repeat bool, err er
 	return false, nil
 }
 
+// holderOf returns the key that has spent a token, or nil.
+func (s *State) holderOf(token *hpcv1.TokenRecord) []byte {
+	if token.GetForHead() {
+		return s.HeadRecord(token.GetNode()).GetPublicKey()
+	}
+	return s.Node(token.GetNode()).GetPublicKey()
+}
+
+// HeadWithKey returns the head that joined with a public key, or nil.
+func (s *State) HeadWithKey(key []byte) *hpcv1.HeadRecord {
+	return s.FindHead(func(head *hpcv1.HeadRecord) bool { return len(key) > 0 && bytes.Equal(head.GetPublicKey(), key) })
+}
+
 func (s *State) join(join *hpcv1.JoinCommand, now time.Time) error {
 	if repeat, err := s.CheckToken(join.GetTokenHash(), join.GetPublicKey(), now); repeat || err != nil {
 		return err
 	}
 	// A node that lost the reply to one token and was then given another keeps its name.
-	if s.NodeWithKey(join.GetPublicKey()) != nil {
+	if s.NodeWithKey(join.GetPublicKey()) != nil || s.HeadWithKey(join.GetPublicKey()) != nil {
 		return nil
 	}
 	token := proto.CloneOf(s.Token(join.GetTokenHash()))
+	if token.GetForHead() {
+		return s.joinHead(token, join, now)
+	}
 	pool := s.pool(token.GetPool())
 	if pool == nil {
 		return hpcv1.Refuse(hpcv1.Reason_REASON_TOKEN_UNKNOWN, "wrong token: its pool %s no longer exists", token.GetPool())
@@ -117,11 +140,17 @@ func (s *State) checkAddress(name, address string) error {
 	const wrong = hpcv1.Reason_REASON_WRONG_ADDRESS
 	parsed, err := netip.ParseAddr(address)
 	planned, holder := s.Node(name).GetHost().GetAddress(), s.nameByAddress[address]
+	head := s.FindHead(func(head *hpcv1.HeadRecord) bool { return head.GetAddress() == address })
+	if s.File.Provisioned() && spec.IsHead(name) {
+		planned = s.HeadRecord(name).GetAddress()
+	}
 	switch {
 	case err != nil || !s.Head.Contains(parsed):
 		return hpcv1.Refuse(wrong, "wrong address: %s is outside the cluster's network %s", address, s.Head.Masked())
-	case parsed == s.Head.Addr():
+	case head == nil && parsed == s.Head.Addr():
 		return hpcv1.Refuse(wrong, "wrong address: %s is the head; run 'join' on another machine", address)
+	case head != nil && head.GetName() != name:
+		return hpcv1.Refuse(wrong, "wrong address: %s belongs to %s", address, head.GetName())
 	case planned != "" && planned != address:
 		return hpcv1.Refuse(wrong, "wrong address: the token is for %s at %s, not for %s", name, planned, address)
 	case holder != "" && holder != name:

@@ -59,7 +59,7 @@ func (s *State) order(request *hpcv1.OrderRequest, now time.Time) {
 // restored voids what may have leaked or lapsed since the backup: the tokens that were not spent, and the munge key.
 func (s *State) restored(command *hpcv1.ConfigureCommand, now time.Time) {
 	for hash, token := range s.tokens {
-		if len(s.Node(token.GetNode()).GetPublicKey()) == 0 {
+		if len(s.holderOf(token)) == 0 {
 			s.dropToken([]byte(hash))
 		}
 	}
@@ -70,5 +70,10 @@ func (s *State) restored(command *hpcv1.ConfigureCommand, now time.Time) {
 		// The nodes have lists from a time that this store does not know, so the number must be new to all.
 		cluster.Epoch = uint32(now.Unix())
 	})
+	if s.Controller.GetInCharge() != "" {
+		s.Controller = proto.CloneOf(s.Controller)
+		s.Controller.InCharge, s.Controller.Deposed = "", nil
+		s.record(controllerBucket, onlyKey, s.Controller)
+	}
 	s.audit(now, command.GetRequest().GetActor(), "restored the head from a backup")
 }

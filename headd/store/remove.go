@@ -92,6 +92,7 @@ func (s *State) removeNodes(leaving map[string]*hpcv1.NodeRecord, now time.Time,
 }
 
 func (s *State) removeNamed(command *hpcv1.RemoveNodesCommand, now time.Time) {
+	s.vacatePlaces(command.GetRequest(), now)
 	s.removeNodes(s.leaving(nil, command.GetRequest().GetNames()), now, command.GetRequest().GetActor())
 	if command.GetRelease() {
 		s.editCluster(func(cluster *hpcv1.ClusterRecord) { cluster.Holding = false })

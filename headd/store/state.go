@@ -28,6 +28,10 @@ type State struct {
 	Joined      []*hpcv1.Host
 	Credentials *hpcv1.Credentials
 	Audit       []*hpcv1.AuditRecord
+	// These three are nil with one head.
+	Applied *hpcv1.Applied
+	Files   *hpcv1.HeadFiles
+	Turn    *hpcv1.Turn
 	// LeaseChanges grows whenever a lease or a pool's record changes.
 	LeaseChanges uint64
 
@@ -96,6 +100,13 @@ func (s *State) apply(command *hpcv1.Command) error {
 		return nil
 	case *hpcv1.Command_Scale:
 		return s.scale(change.Scale, now)
+	case *hpcv1.Command_PutFiles:
+		s.putFiles(change.PutFiles)
+		return nil
+	case *hpcv1.Command_Turn:
+		s.Turn = change.Turn
+		s.record(turnBucket, onlyKey, s.Turn)
+		return nil
 	default:
 		return errors.New("unknown command")
 	}
@@ -106,6 +117,10 @@ func (s *State) noteController(report *hpcv1.Controller) {
 	merged := &hpcv1.Controller{
 		Slurm: cmp.Or(report.GetSlurm(), s.Controller.GetSlurm()),
 		Pools: s.Controller.GetPools(), Settings: s.Controller.GetSettings(), Admitted: s.Controller.GetAdmitted(),
+		InCharge: s.Controller.GetInCharge(), Deposed: s.Controller.GetDeposed(),
+	}
+	if report.GetInCharge() != "" {
+		merged.InCharge, merged.Deposed = report.GetInCharge(), report.GetDeposed()
 	}
 	if len(report.GetPools()) > 0 {
 		merged.Pools, merged.Admitted = report.GetPools(), min(report.GetAdmitted(), uint32(len(s.Joined)))

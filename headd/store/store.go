@@ -4,6 +4,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -16,8 +17,13 @@ import (
 
 // Store holds the state and its file.
 type Store struct {
+	path     string
 	db       *bbolt.DB
 	onCommit func()
+
+	// Held for reading by each write. With several heads, propose takes them.
+	routeMutex sync.RWMutex
+	propose    func(*hpcv1.Command) error
 
 	// Held for writing until a batch is on disk, so no reader sees what a crash could take back.
 	stateMutex sync.RWMutex
@@ -42,22 +48,37 @@ func Open(path string, onCommit func()) (*Store, error) {
 	if err := checkWhole(path); err != nil {
 		return nil, fmt.Errorf("%s is damaged and was left as it is: %w; move it away and use 'hpcagent restore'", path, err)
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
+	s := &Store{path: path, onCommit: onCommit}
+	if err := s.open(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) open() error {
+	db, err := bbolt.Open(s.path, 0o600, &bbolt.Options{Timeout: time.Second})
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return fmt.Errorf("open %s: %w", s.path, err)
 	}
 	state, err := load(db)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("read %s: %w", path, err), db.Close())
+		return errors.Join(fmt.Errorf("read %s: %w", s.path, err), db.Close())
 	}
-	return &Store{db: db, state: state, onCommit: onCommit}, nil
+	s.db, s.state = db, state
+	return nil
 }
 
 // Close releases the file.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	s.stateMutex.Lock()
+	defer s.stateMutex.Unlock()
+	return s.db.Close()
+}
 
 // Snapshot returns the file's content, with no write half done.
 func (s *Store) Snapshot() ([]byte, error) {
+	s.stateMutex.RLock()
+	defer s.stateMutex.RUnlock()
 	var content bytes.Buffer
 	err := s.db.View(func(tx *bbolt.Tx) error {
 		_, err := tx.WriteTo(&content)
@@ -75,6 +96,11 @@ func (s *Store) View(read func(*State)) {
 
 // Apply returns once the command is on disk, or has been refused and has changed nothing.
 func (s *Store) Apply(command *hpcv1.Command) error {
+	s.routeMutex.RLock()
+	defer s.routeMutex.RUnlock()
+	if s.propose != nil {
+		return s.propose(command)
+	}
 	pending := &write{command: command, done: make(chan struct{})}
 	s.queueMutex.Lock()
 	s.queue = append(s.queue, pending)
@@ -97,34 +123,42 @@ func (s *Store) commitQueue() {
 	s.queue = nil
 	s.queueMutex.Unlock()
 
-	err := s.broken
-	if err == nil {
-		err = s.commit(batch)
+	commands := make([]*hpcv1.Command, len(batch))
+	for i, pending := range batch {
+		commands[i] = pending.command
 	}
-	for _, pending := range batch {
-		if err != nil {
-			pending.err = fmt.Errorf("write %s: %w", s.db.Path(), err)
-		}
+	refusals, err := s.commit(commands, nil)
+	for i, pending := range batch {
+		pending.err = cmp.Or(err, refusals[i])
 		close(pending.done)
 	}
 }
 
-func (s *Store) commit(batch []*write) error {
-	for _, pending := range batch {
-		pending.err = s.state.apply(pending.command)
+func (s *Store) commit(commands []*hpcv1.Command, upTo *hpcv1.Applied) (refusals []error, err error) {
+	refusals = make([]error, len(commands))
+	if s.broken != nil {
+		return refusals, fmt.Errorf("write %s: %w", s.path, s.broken)
 	}
-	changes := s.state.changes
-	s.state.changes = nil
-	if len(changes) == 0 {
-		return nil
-	}
-	err := save(s.db, changes)
-	if err != nil {
-		// Memory is now ahead of the disk.
-		var onDisk *State
-		if onDisk, s.broken = load(s.db); s.broken == nil {
-			s.state = onDisk
+	for i, command := range commands {
+		if command != nil {
+			refusals[i] = s.state.apply(command)
 		}
 	}
-	return err
+	if upTo != nil && (len(s.state.changes) > 0 || len(commands) == 0) {
+		s.state.Applied = upTo
+		s.state.record(appliedBucket, onlyKey, upTo)
+	}
+	changes := s.state.changes
+	if s.state.changes = nil; len(changes) == 0 {
+		return refusals, nil
+	}
+	if err = save(s.db, changes); err == nil {
+		return refusals, nil
+	}
+	// Memory is now ahead of the disk.
+	var onDisk *State
+	if onDisk, s.broken = load(s.db); s.broken == nil {
+		s.state = onDisk
+	}
+	return refusals, fmt.Errorf("write %s: %w", s.path, err)
 }

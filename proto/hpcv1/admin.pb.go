@@ -198,9 +198,10 @@ func (KeyStep) EnumDescriptor() ([]byte, []int) {
 }
 
 type AskRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
-	Task          *Task                  `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An empty name stands for the head that leads.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	Task          *Task    `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,8 +674,10 @@ type Seed struct {
 	Blueprint       []byte           `protobuf:"bytes,6,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
 	SpotNotice      *SpotNotice      `protobuf:"bytes,7,opt,name=spot_notice,json=spotNotice,proto3" json:"spot_notice,omitempty"`
 	PlatformStorage *PlatformStorage `protobuf:"bytes,8,opt,name=platform_storage,json=platformStorage,proto3" json:"platform_storage,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For a first head that is made anew while others live: it joins them with this before anything else.
+	HeadToken     string `protobuf:"bytes,9,opt,name=head_token,json=headToken,proto3" json:"head_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Seed) Reset() {
@@ -763,7 +766,14 @@ func (x *Seed) GetPlatformStorage() *PlatformStorage {
 	return nil
 }
 
-// Slot is a node that is planned, and its machine's token. A new token means a new machine. An elastic node has none.
+func (x *Seed) GetHeadToken() string {
+	if x != nil {
+		return x.HeadToken
+	}
+	return ""
+}
+
+// Slot is a node or a further head that is planned, and its machine's token. A new token means a new machine. An elastic node has none.
 type Slot struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *Host                  `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -881,8 +891,10 @@ func (x *ConfigureResponse) GetPasswordPlace() string {
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// May be empty if there is one pool.
-	Pool          string               `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
-	Lifetime      *durationpb.Duration `protobuf:"bytes,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	Pool     string               `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	Lifetime *durationpb.Duration `protobuf:"bytes,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// In place of a pool.
+	ForHead       bool `protobuf:"varint,3,opt,name=for_head,json=forHead,proto3" json:"for_head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -929,6 +941,13 @@ func (x *CreateTokenRequest) GetLifetime() *durationpb.Duration {
 		return x.Lifetime
 	}
 	return nil
+}
+
+func (x *CreateTokenRequest) GetForHead() bool {
+	if x != nil {
+		return x.ForHead
+	}
+	return false
 }
 
 type CreateTokenResponse struct {
@@ -1069,7 +1088,7 @@ type Status struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Cluster  string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Revision uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	// The head comes first.
+	// The heads come first, and the first of those leads.
 	Members   []*Member `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
 	FirstUser string    `protobuf:"bytes,4,opt,name=first_user,json=firstUser,proto3" json:"first_user,omitempty"`
 	Home      HomeKind  `protobuf:"varint,5,opt,name=home,proto3,enum=hpc.v1.HomeKind" json:"home,omitempty"`
@@ -1193,8 +1212,10 @@ type Member struct {
 	Outdated bool `protobuf:"varint,9,opt,name=outdated,proto3" json:"outdated,omitempty"`
 	Role     Role `protobuf:"varint,10,opt,name=role,proto3,enum=hpc.v1.Role" json:"role,omitempty"`
 	// Set while one of the admin's scripts runs there.
-	InScript      bool `protobuf:"varint,11,opt,name=in_script,json=inScript,proto3" json:"in_script,omitempty"`
-	Elastic       bool `protobuf:"varint,12,opt,name=elastic,proto3" json:"elastic,omitempty"`
+	InScript bool `protobuf:"varint,11,opt,name=in_script,json=inScript,proto3" json:"in_script,omitempty"`
+	Elastic  bool `protobuf:"varint,12,opt,name=elastic,proto3" json:"elastic,omitempty"`
+	// Set on a head that does not lead and is not connected, which the cluster can do without.
+	Lost          bool `protobuf:"varint,13,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1309,6 +1330,13 @@ func (x *Member) GetInScript() bool {
 func (x *Member) GetElastic() bool {
 	if x != nil {
 		return x.Elastic
+	}
+	return false
+}
+
+func (x *Member) GetLost() bool {
+	if x != nil {
+		return x.Lost
 	}
 	return false
 }
@@ -1837,12 +1865,14 @@ func (*GetFileRequest) Descriptor() ([]byte, []int) {
 }
 
 type GetFileResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	File          []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
-	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	Pin           []byte                 `protobuf:"bytes,3,opt,name=pin,proto3" json:"pin,omitempty"`
-	HeadPrefix    string                 `protobuf:"bytes,4,opt,name=head_prefix,json=headPrefix,proto3" json:"head_prefix,omitempty"`
-	Orders        *Orders                `protobuf:"bytes,5,opt,name=orders,proto3" json:"orders,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	File       []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Revision   uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Pin        []byte                 `protobuf:"bytes,3,opt,name=pin,proto3" json:"pin,omitempty"`
+	HeadPrefix string                 `protobuf:"bytes,4,opt,name=head_prefix,json=headPrefix,proto3" json:"head_prefix,omitempty"`
+	Orders     *Orders                `protobuf:"bytes,5,opt,name=orders,proto3" json:"orders,omitempty"`
+	// Empty if there has never been more than one.
+	Heads         []*HeadRecord `protobuf:"bytes,6,rep,name=heads,proto3" json:"heads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1908,6 +1938,13 @@ func (x *GetFileResponse) GetHeadPrefix() string {
 func (x *GetFileResponse) GetOrders() *Orders {
 	if x != nil {
 		return x.Orders
+	}
+	return nil
+}
+
+func (x *GetFileResponse) GetHeads() []*HeadRecord {
+	if x != nil {
+		return x.Heads
 	}
 	return nil
 }
@@ -2460,7 +2497,7 @@ var File_hpc_v1_admin_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/admin.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\x1a\x14hpc/v1/scaling.proto\x1a\x11hpc/v1/site.proto\x1a\x12hpc/v1/tasks.proto\"D\n" +
+	"\x12hpc/v1/admin.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\x1a\x12hpc/v1/heads.proto\x1a\x14hpc/v1/scaling.proto\x1a\x11hpc/v1/site.proto\x1a\x12hpc/v1/tasks.proto\"D\n" +
 	"\n" +
 	"AskRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12 \n" +
@@ -2496,7 +2533,7 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\tsecret_id\x18\x03 \x01(\tR\bsecretId\x12#\n" +
 	"\rapprole_mount\x18\x04 \x01(\tR\fapproleMount\x12\x0e\n" +
 	"\x02ca\x18\x05 \x01(\fR\x02ca\x12\x1c\n" +
-	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"\xcf\x02\n" +
+	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"\xee\x02\n" +
 	"\x04Seed\x12#\n" +
 	"\rbase_revision\x18\x01 \x01(\x04R\fbaseRevision\x12\"\n" +
 	"\x05slots\x18\x02 \x03(\v2\f.hpc.v1.SlotR\x05slots\x12#\n" +
@@ -2506,7 +2543,9 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\tblueprint\x18\x06 \x01(\fR\tblueprint\x123\n" +
 	"\vspot_notice\x18\a \x01(\v2\x12.hpc.v1.SpotNoticeR\n" +
 	"spotNotice\x12B\n" +
-	"\x10platform_storage\x18\b \x01(\v2\x17.hpc.v1.PlatformStorageR\x0fplatformStorage\"G\n" +
+	"\x10platform_storage\x18\b \x01(\v2\x17.hpc.v1.PlatformStorageR\x0fplatformStorage\x12\x1d\n" +
+	"\n" +
+	"head_token\x18\t \x01(\tR\theadToken\"G\n" +
 	"\x04Slot\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12\x1d\n" +
 	"\n" +
@@ -2514,10 +2553,11 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x11ConfigureResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x10\n" +
 	"\x03pin\x18\x02 \x01(\fR\x03pin\x12%\n" +
-	"\x0epassword_place\x18\x03 \x01(\tR\rpasswordPlace\"_\n" +
+	"\x0epassword_place\x18\x03 \x01(\tR\rpasswordPlace\"z\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x125\n" +
-	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"+\n" +
+	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x19\n" +
+	"\bfor_head\x18\x03 \x01(\bR\aforHead\"+\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"9\n" +
 	"\x12WatchStatusRequest\x12#\n" +
@@ -2534,7 +2574,7 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\fkeys_version\x18\x06 \x01(\rR\vkeysVersion\x12\"\n" +
 	"\x05pools\x18\a \x03(\v2\f.hpc.v1.PoolR\x05pools\x12!\n" +
 	"\fno_scheduler\x18\b \x01(\bR\vnoScheduler\x12#\n" +
-	"\x05fleet\x18\t \x01(\v2\r.hpc.v1.FleetR\x05fleet\"\x92\x03\n" +
+	"\x05fleet\x18\t \x01(\v2\r.hpc.v1.FleetR\x05fleet\"\xa6\x03\n" +
 	"\x06Member\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12)\n" +
@@ -2549,7 +2589,8 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x04role\x18\n" +
 	" \x01(\x0e2\f.hpc.v1.RoleR\x04role\x12\x1b\n" +
 	"\tin_script\x18\v \x01(\bR\binScript\x12\x18\n" +
-	"\aelastic\x18\f \x01(\bR\aelastic\"w\n" +
+	"\aelastic\x18\f \x01(\bR\aelastic\x12\x12\n" +
+	"\x04lost\x18\r \x01(\bR\x04lost\"w\n" +
 	"\vCredentials\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12#\n" +
 	"\rpassword_hash\x18\x02 \x01(\tR\fpasswordHash\x12'\n" +
@@ -2575,14 +2616,15 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
 	"\x05event\x18\x03 \x01(\tR\x05event\"\x10\n" +
-	"\x0eGetFileRequest\"\x9c\x01\n" +
+	"\x0eGetFileRequest\"\xc6\x01\n" +
 	"\x0fGetFileResponse\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\fR\x04file\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x10\n" +
 	"\x03pin\x18\x03 \x01(\fR\x03pin\x12\x1f\n" +
 	"\vhead_prefix\x18\x04 \x01(\tR\n" +
 	"headPrefix\x12&\n" +
-	"\x06orders\x18\x05 \x01(\v2\x0e.hpc.v1.OrdersR\x06orders\"\x97\x01\n" +
+	"\x06orders\x18\x05 \x01(\v2\x0e.hpc.v1.OrdersR\x06orders\x12(\n" +
+	"\x05heads\x18\x06 \x03(\v2\x12.hpc.v1.HeadRecordR\x05heads\"\x97\x01\n" +
 	"\x11ChangeKeysRequest\x12#\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x0f.hpc.v1.KeyStepR\x04step\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12-\n" +
@@ -2630,7 +2672,7 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\x13KEY_STEP_UNDO_MUNGE\x10\x03\x12\x19\n" +
 	"\x15KEY_STEP_FINISH_MUNGE\x10\x04\x12\x1e\n" +
 	"\x1aKEY_STEP_REPLACE_AUTHORITY\x10\x05\x12 \n" +
-	"\x1cKEY_STEP_STAGE_EARLIER_MUNGE\x10\x062\xb6\t\n" +
+	"\x1cKEY_STEP_STAGE_EARLIER_MUNGE\x10\x062\x82\v\n" +
 	"\fAdminService\x12@\n" +
 	"\tConfigure\x12\x18.hpc.v1.ConfigureRequest\x1a\x19.hpc.v1.ConfigureResponse\x12F\n" +
 	"\vCreateToken\x12\x1a.hpc.v1.CreateTokenRequest\x1a\x1b.hpc.v1.CreateTokenResponse\x12H\n" +
@@ -2652,7 +2694,11 @@ const file_hpc_v1_admin_proto_rawDesc = "" +
 	"\fGetBlueprint\x12\x1b.hpc.v1.GetBlueprintRequest\x1a\x1c.hpc.v1.GetBlueprintResponse\x12.\n" +
 	"\x03Ask\x12\x12.hpc.v1.AskRequest\x1a\x13.hpc.v1.AskResponse\x12C\n" +
 	"\n" +
-	"ReadEvents\x12\x19.hpc.v1.ReadEventsRequest\x1a\x1a.hpc.v1.ReadEventsResponseB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
+	"ReadEvents\x12\x19.hpc.v1.ReadEventsRequest\x1a\x1a.hpc.v1.ReadEventsResponse\x12=\n" +
+	"\bTakeTurn\x12\x17.hpc.v1.TakeTurnRequest\x1a\x18.hpc.v1.TakeTurnResponse\x12C\n" +
+	"\n" +
+	"ShareFiles\x12\x19.hpc.v1.ShareFilesRequest\x1a\x1a.hpc.v1.ShareFilesResponse\x12F\n" +
+	"\vConfirmGone\x12\x1a.hpc.v1.ConfirmGoneRequest\x1a\x1b.hpc.v1.ConfirmGoneResponseB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
 
 var (
 	file_hpc_v1_admin_proto_rawDescOnce sync.Once
@@ -2726,13 +2772,20 @@ var file_hpc_v1_admin_proto_goTypes = []any{
 	(*Shape)(nil),                  // 54: hpc.v1.Shape
 	(Role)(0),                      // 55: hpc.v1.Role
 	(*timestamppb.Timestamp)(nil),  // 56: google.protobuf.Timestamp
-	(*Upgrade)(nil),                // 57: hpc.v1.Upgrade
-	(*WatchFleetRequest)(nil),      // 58: hpc.v1.WatchFleetRequest
-	(*ScaleRequest)(nil),           // 59: hpc.v1.ScaleRequest
-	(*GetBlueprintRequest)(nil),    // 60: hpc.v1.GetBlueprintRequest
-	(*WatchFleetResponse)(nil),     // 61: hpc.v1.WatchFleetResponse
-	(*ScaleResponse)(nil),          // 62: hpc.v1.ScaleResponse
-	(*GetBlueprintResponse)(nil),   // 63: hpc.v1.GetBlueprintResponse
+	(*HeadRecord)(nil),             // 57: hpc.v1.HeadRecord
+	(*Upgrade)(nil),                // 58: hpc.v1.Upgrade
+	(*WatchFleetRequest)(nil),      // 59: hpc.v1.WatchFleetRequest
+	(*ScaleRequest)(nil),           // 60: hpc.v1.ScaleRequest
+	(*GetBlueprintRequest)(nil),    // 61: hpc.v1.GetBlueprintRequest
+	(*TakeTurnRequest)(nil),        // 62: hpc.v1.TakeTurnRequest
+	(*ShareFilesRequest)(nil),      // 63: hpc.v1.ShareFilesRequest
+	(*ConfirmGoneRequest)(nil),     // 64: hpc.v1.ConfirmGoneRequest
+	(*WatchFleetResponse)(nil),     // 65: hpc.v1.WatchFleetResponse
+	(*ScaleResponse)(nil),          // 66: hpc.v1.ScaleResponse
+	(*GetBlueprintResponse)(nil),   // 67: hpc.v1.GetBlueprintResponse
+	(*TakeTurnResponse)(nil),       // 68: hpc.v1.TakeTurnResponse
+	(*ShareFilesResponse)(nil),     // 69: hpc.v1.ShareFilesResponse
+	(*ConfirmGoneResponse)(nil),    // 70: hpc.v1.ConfirmGoneResponse
 }
 var file_hpc_v1_admin_proto_depIdxs = []int32{
 	42, // 0: hpc.v1.AskRequest.task:type_name -> hpc.v1.Task
@@ -2765,51 +2818,58 @@ var file_hpc_v1_admin_proto_depIdxs = []int32{
 	28, // 27: hpc.v1.ReadAuditResponse.records:type_name -> hpc.v1.AuditRecord
 	56, // 28: hpc.v1.AuditRecord.time:type_name -> google.protobuf.Timestamp
 	35, // 29: hpc.v1.GetFileResponse.orders:type_name -> hpc.v1.Orders
-	2,  // 30: hpc.v1.ChangeKeysRequest.step:type_name -> hpc.v1.KeyStep
-	49, // 31: hpc.v1.ChangeKeysRequest.lead:type_name -> google.protobuf.Duration
-	57, // 32: hpc.v1.Orders.upgrade:type_name -> hpc.v1.Upgrade
-	35, // 33: hpc.v1.OrderRequest.orders:type_name -> hpc.v1.Orders
-	7,  // 34: hpc.v1.AdminService.Configure:input_type -> hpc.v1.ConfigureRequest
-	13, // 35: hpc.v1.AdminService.CreateToken:input_type -> hpc.v1.CreateTokenRequest
-	15, // 36: hpc.v1.AdminService.WatchStatus:input_type -> hpc.v1.WatchStatusRequest
-	20, // 37: hpc.v1.AdminService.GetCredentials:input_type -> hpc.v1.GetCredentialsRequest
-	22, // 38: hpc.v1.AdminService.SetCredentials:input_type -> hpc.v1.SetCredentialsRequest
-	24, // 39: hpc.v1.AdminService.Rotate:input_type -> hpc.v1.RotateRequest
-	26, // 40: hpc.v1.AdminService.ReadAudit:input_type -> hpc.v1.ReadAuditRequest
-	29, // 41: hpc.v1.AdminService.GetFile:input_type -> hpc.v1.GetFileRequest
-	31, // 42: hpc.v1.AdminService.ChangeKeys:input_type -> hpc.v1.ChangeKeysRequest
-	33, // 43: hpc.v1.AdminService.RemoveNodes:input_type -> hpc.v1.RemoveNodesRequest
-	36, // 44: hpc.v1.AdminService.Order:input_type -> hpc.v1.OrderRequest
-	38, // 45: hpc.v1.AdminService.Snapshot:input_type -> hpc.v1.SnapshotRequest
-	40, // 46: hpc.v1.AdminService.Release:input_type -> hpc.v1.ReleaseRequest
-	58, // 47: hpc.v1.AdminService.WatchFleet:input_type -> hpc.v1.WatchFleetRequest
-	59, // 48: hpc.v1.AdminService.Scale:input_type -> hpc.v1.ScaleRequest
-	60, // 49: hpc.v1.AdminService.GetBlueprint:input_type -> hpc.v1.GetBlueprintRequest
-	3,  // 50: hpc.v1.AdminService.Ask:input_type -> hpc.v1.AskRequest
-	5,  // 51: hpc.v1.AdminService.ReadEvents:input_type -> hpc.v1.ReadEventsRequest
-	12, // 52: hpc.v1.AdminService.Configure:output_type -> hpc.v1.ConfigureResponse
-	14, // 53: hpc.v1.AdminService.CreateToken:output_type -> hpc.v1.CreateTokenResponse
-	16, // 54: hpc.v1.AdminService.WatchStatus:output_type -> hpc.v1.WatchStatusResponse
-	21, // 55: hpc.v1.AdminService.GetCredentials:output_type -> hpc.v1.GetCredentialsResponse
-	23, // 56: hpc.v1.AdminService.SetCredentials:output_type -> hpc.v1.SetCredentialsResponse
-	25, // 57: hpc.v1.AdminService.Rotate:output_type -> hpc.v1.RotateResponse
-	27, // 58: hpc.v1.AdminService.ReadAudit:output_type -> hpc.v1.ReadAuditResponse
-	30, // 59: hpc.v1.AdminService.GetFile:output_type -> hpc.v1.GetFileResponse
-	32, // 60: hpc.v1.AdminService.ChangeKeys:output_type -> hpc.v1.ChangeKeysResponse
-	34, // 61: hpc.v1.AdminService.RemoveNodes:output_type -> hpc.v1.RemoveNodesResponse
-	37, // 62: hpc.v1.AdminService.Order:output_type -> hpc.v1.OrderResponse
-	39, // 63: hpc.v1.AdminService.Snapshot:output_type -> hpc.v1.SnapshotResponse
-	41, // 64: hpc.v1.AdminService.Release:output_type -> hpc.v1.ReleaseResponse
-	61, // 65: hpc.v1.AdminService.WatchFleet:output_type -> hpc.v1.WatchFleetResponse
-	62, // 66: hpc.v1.AdminService.Scale:output_type -> hpc.v1.ScaleResponse
-	63, // 67: hpc.v1.AdminService.GetBlueprint:output_type -> hpc.v1.GetBlueprintResponse
-	4,  // 68: hpc.v1.AdminService.Ask:output_type -> hpc.v1.AskResponse
-	6,  // 69: hpc.v1.AdminService.ReadEvents:output_type -> hpc.v1.ReadEventsResponse
-	52, // [52:70] is the sub-list for method output_type
-	34, // [34:52] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	57, // 30: hpc.v1.GetFileResponse.heads:type_name -> hpc.v1.HeadRecord
+	2,  // 31: hpc.v1.ChangeKeysRequest.step:type_name -> hpc.v1.KeyStep
+	49, // 32: hpc.v1.ChangeKeysRequest.lead:type_name -> google.protobuf.Duration
+	58, // 33: hpc.v1.Orders.upgrade:type_name -> hpc.v1.Upgrade
+	35, // 34: hpc.v1.OrderRequest.orders:type_name -> hpc.v1.Orders
+	7,  // 35: hpc.v1.AdminService.Configure:input_type -> hpc.v1.ConfigureRequest
+	13, // 36: hpc.v1.AdminService.CreateToken:input_type -> hpc.v1.CreateTokenRequest
+	15, // 37: hpc.v1.AdminService.WatchStatus:input_type -> hpc.v1.WatchStatusRequest
+	20, // 38: hpc.v1.AdminService.GetCredentials:input_type -> hpc.v1.GetCredentialsRequest
+	22, // 39: hpc.v1.AdminService.SetCredentials:input_type -> hpc.v1.SetCredentialsRequest
+	24, // 40: hpc.v1.AdminService.Rotate:input_type -> hpc.v1.RotateRequest
+	26, // 41: hpc.v1.AdminService.ReadAudit:input_type -> hpc.v1.ReadAuditRequest
+	29, // 42: hpc.v1.AdminService.GetFile:input_type -> hpc.v1.GetFileRequest
+	31, // 43: hpc.v1.AdminService.ChangeKeys:input_type -> hpc.v1.ChangeKeysRequest
+	33, // 44: hpc.v1.AdminService.RemoveNodes:input_type -> hpc.v1.RemoveNodesRequest
+	36, // 45: hpc.v1.AdminService.Order:input_type -> hpc.v1.OrderRequest
+	38, // 46: hpc.v1.AdminService.Snapshot:input_type -> hpc.v1.SnapshotRequest
+	40, // 47: hpc.v1.AdminService.Release:input_type -> hpc.v1.ReleaseRequest
+	59, // 48: hpc.v1.AdminService.WatchFleet:input_type -> hpc.v1.WatchFleetRequest
+	60, // 49: hpc.v1.AdminService.Scale:input_type -> hpc.v1.ScaleRequest
+	61, // 50: hpc.v1.AdminService.GetBlueprint:input_type -> hpc.v1.GetBlueprintRequest
+	3,  // 51: hpc.v1.AdminService.Ask:input_type -> hpc.v1.AskRequest
+	5,  // 52: hpc.v1.AdminService.ReadEvents:input_type -> hpc.v1.ReadEventsRequest
+	62, // 53: hpc.v1.AdminService.TakeTurn:input_type -> hpc.v1.TakeTurnRequest
+	63, // 54: hpc.v1.AdminService.ShareFiles:input_type -> hpc.v1.ShareFilesRequest
+	64, // 55: hpc.v1.AdminService.ConfirmGone:input_type -> hpc.v1.ConfirmGoneRequest
+	12, // 56: hpc.v1.AdminService.Configure:output_type -> hpc.v1.ConfigureResponse
+	14, // 57: hpc.v1.AdminService.CreateToken:output_type -> hpc.v1.CreateTokenResponse
+	16, // 58: hpc.v1.AdminService.WatchStatus:output_type -> hpc.v1.WatchStatusResponse
+	21, // 59: hpc.v1.AdminService.GetCredentials:output_type -> hpc.v1.GetCredentialsResponse
+	23, // 60: hpc.v1.AdminService.SetCredentials:output_type -> hpc.v1.SetCredentialsResponse
+	25, // 61: hpc.v1.AdminService.Rotate:output_type -> hpc.v1.RotateResponse
+	27, // 62: hpc.v1.AdminService.ReadAudit:output_type -> hpc.v1.ReadAuditResponse
+	30, // 63: hpc.v1.AdminService.GetFile:output_type -> hpc.v1.GetFileResponse
+	32, // 64: hpc.v1.AdminService.ChangeKeys:output_type -> hpc.v1.ChangeKeysResponse
+	34, // 65: hpc.v1.AdminService.RemoveNodes:output_type -> hpc.v1.RemoveNodesResponse
+	37, // 66: hpc.v1.AdminService.Order:output_type -> hpc.v1.OrderResponse
+	39, // 67: hpc.v1.AdminService.Snapshot:output_type -> hpc.v1.SnapshotResponse
+	41, // 68: hpc.v1.AdminService.Release:output_type -> hpc.v1.ReleaseResponse
+	65, // 69: hpc.v1.AdminService.WatchFleet:output_type -> hpc.v1.WatchFleetResponse
+	66, // 70: hpc.v1.AdminService.Scale:output_type -> hpc.v1.ScaleResponse
+	67, // 71: hpc.v1.AdminService.GetBlueprint:output_type -> hpc.v1.GetBlueprintResponse
+	4,  // 72: hpc.v1.AdminService.Ask:output_type -> hpc.v1.AskResponse
+	6,  // 73: hpc.v1.AdminService.ReadEvents:output_type -> hpc.v1.ReadEventsResponse
+	68, // 74: hpc.v1.AdminService.TakeTurn:output_type -> hpc.v1.TakeTurnResponse
+	69, // 75: hpc.v1.AdminService.ShareFiles:output_type -> hpc.v1.ShareFilesResponse
+	70, // 76: hpc.v1.AdminService.ConfirmGone:output_type -> hpc.v1.ConfirmGoneResponse
+	56, // [56:77] is the sub-list for method output_type
+	35, // [35:56] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_admin_proto_init() }
@@ -2818,6 +2878,7 @@ func file_hpc_v1_admin_proto_init() {
 		return
 	}
 	file_hpc_v1_facts_proto_init()
+	file_hpc_v1_heads_proto_init()
 	file_hpc_v1_scaling_proto_init()
 	file_hpc_v1_site_proto_init()
 	file_hpc_v1_tasks_proto_init()

@@ -37,6 +37,9 @@ const (
 	AdminService_GetBlueprint_FullMethodName   = "/hpc.v1.AdminService/GetBlueprint"
 	AdminService_Ask_FullMethodName            = "/hpc.v1.AdminService/Ask"
 	AdminService_ReadEvents_FullMethodName     = "/hpc.v1.AdminService/ReadEvents"
+	AdminService_TakeTurn_FullMethodName       = "/hpc.v1.AdminService/TakeTurn"
+	AdminService_ShareFiles_FullMethodName     = "/hpc.v1.AdminService/ShareFiles"
+	AdminService_ConfirmGone_FullMethodName    = "/hpc.v1.AdminService/ConfirmGone"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -60,7 +63,7 @@ type AdminServiceClient interface {
 	GetFile(ctx context.Context, in *GetFileRequest, opts ...grpc.CallOption) (*GetFileResponse, error)
 	// ChangeKeys takes one step of a rotation. It is refused unless the version in it is the head's, so it can be repeated.
 	ChangeKeys(ctx context.Context, in *ChangeKeysRequest, opts ...grpc.CallOption) (*ChangeKeysResponse, error)
-	// RemoveNodes is for machines that the admin already had. A name that is not in the ledger is passed over.
+	// RemoveNodes is for heads, and for nodes that the admin already had. A name that is not in the ledger is passed over.
 	RemoveNodes(ctx context.Context, in *RemoveNodesRequest, opts ...grpc.CallOption) (*RemoveNodesResponse, error)
 	// Order replaces what machines are told to upgrade.
 	Order(ctx context.Context, in *OrderRequest, opts ...grpc.CallOption) (*OrderResponse, error)
@@ -77,6 +80,11 @@ type AdminServiceClient interface {
 	Ask(ctx context.Context, in *AskRequest, opts ...grpc.CallOption) (*AskResponse, error)
 	// ReadEvents returns the newest 1,000. All but changes are lost when the head daemon ends.
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (*ReadEventsResponse, error)
+	// TakeTurn keeps operations on different heads apart. A turn lapses unless it is asked for again within seconds.
+	TakeTurn(ctx context.Context, in *TakeTurnRequest, opts ...grpc.CallOption) (*TakeTurnResponse, error)
+	ShareFiles(ctx context.Context, in *ShareFilesRequest, opts ...grpc.CallOption) (*ShareFilesResponse, error)
+	// ConfirmGone lets a head lead alone if too few are left without the named ones. It does nothing while one leads.
+	ConfirmGone(ctx context.Context, in *ConfirmGoneRequest, opts ...grpc.CallOption) (*ConfirmGoneResponse, error)
 }
 
 type adminServiceClient struct {
@@ -285,6 +293,36 @@ func (c *adminServiceClient) ReadEvents(ctx context.Context, in *ReadEventsReque
 	return out, nil
 }
 
+func (c *adminServiceClient) TakeTurn(ctx context.Context, in *TakeTurnRequest, opts ...grpc.CallOption) (*TakeTurnResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TakeTurnResponse)
+	err := c.cc.Invoke(ctx, AdminService_TakeTurn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ShareFiles(ctx context.Context, in *ShareFilesRequest, opts ...grpc.CallOption) (*ShareFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ShareFilesResponse)
+	err := c.cc.Invoke(ctx, AdminService_ShareFiles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ConfirmGone(ctx context.Context, in *ConfirmGoneRequest, opts ...grpc.CallOption) (*ConfirmGoneResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfirmGoneResponse)
+	err := c.cc.Invoke(ctx, AdminService_ConfirmGone_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -306,7 +344,7 @@ type AdminServiceServer interface {
 	GetFile(context.Context, *GetFileRequest) (*GetFileResponse, error)
 	// ChangeKeys takes one step of a rotation. It is refused unless the version in it is the head's, so it can be repeated.
 	ChangeKeys(context.Context, *ChangeKeysRequest) (*ChangeKeysResponse, error)
-	// RemoveNodes is for machines that the admin already had. A name that is not in the ledger is passed over.
+	// RemoveNodes is for heads, and for nodes that the admin already had. A name that is not in the ledger is passed over.
 	RemoveNodes(context.Context, *RemoveNodesRequest) (*RemoveNodesResponse, error)
 	// Order replaces what machines are told to upgrade.
 	Order(context.Context, *OrderRequest) (*OrderResponse, error)
@@ -323,6 +361,11 @@ type AdminServiceServer interface {
 	Ask(context.Context, *AskRequest) (*AskResponse, error)
 	// ReadEvents returns the newest 1,000. All but changes are lost when the head daemon ends.
 	ReadEvents(context.Context, *ReadEventsRequest) (*ReadEventsResponse, error)
+	// TakeTurn keeps operations on different heads apart. A turn lapses unless it is asked for again within seconds.
+	TakeTurn(context.Context, *TakeTurnRequest) (*TakeTurnResponse, error)
+	ShareFiles(context.Context, *ShareFilesRequest) (*ShareFilesResponse, error)
+	// ConfirmGone lets a head lead alone if too few are left without the named ones. It does nothing while one leads.
+	ConfirmGone(context.Context, *ConfirmGoneRequest) (*ConfirmGoneResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -386,6 +429,15 @@ func (UnimplementedAdminServiceServer) Ask(context.Context, *AskRequest) (*AskRe
 }
 func (UnimplementedAdminServiceServer) ReadEvents(context.Context, *ReadEventsRequest) (*ReadEventsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadEvents not implemented")
+}
+func (UnimplementedAdminServiceServer) TakeTurn(context.Context, *TakeTurnRequest) (*TakeTurnResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TakeTurn not implemented")
+}
+func (UnimplementedAdminServiceServer) ShareFiles(context.Context, *ShareFilesRequest) (*ShareFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ShareFiles not implemented")
+}
+func (UnimplementedAdminServiceServer) ConfirmGone(context.Context, *ConfirmGoneRequest) (*ConfirmGoneResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConfirmGone not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -718,6 +770,60 @@ func _AdminService_ReadEvents_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_TakeTurn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TakeTurnRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).TakeTurn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_TakeTurn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).TakeTurn(ctx, req.(*TakeTurnRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ShareFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ShareFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ShareFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ShareFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ShareFiles(ctx, req.(*ShareFilesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ConfirmGone_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfirmGoneRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ConfirmGone(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ConfirmGone_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ConfirmGone(ctx, req.(*ConfirmGoneRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -788,6 +894,18 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadEvents",
 			Handler:    _AdminService_ReadEvents_Handler,
+		},
+		{
+			MethodName: "TakeTurn",
+			Handler:    _AdminService_TakeTurn_Handler,
+		},
+		{
+			MethodName: "ShareFiles",
+			Handler:    _AdminService_ShareFiles_Handler,
+		},
+		{
+			MethodName: "ConfirmGone",
+			Handler:    _AdminService_ConfirmGone_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -31,6 +31,8 @@ const HeadState = "/var/lib/hpcagent/head"
 const (
 	// NodePort serves NodeService, on the head's address in the cluster's network.
 	NodePort = 7443
+	// PeerPort is for other heads, on the same address.
+	PeerPort = 7444
 	// BinaryPort serves hpcagent over HTTP as /SHA256, on the same address.
 	BinaryPort = 7480
 	// AdminSocket serves AdminService, and NodeService to the head's own agent.

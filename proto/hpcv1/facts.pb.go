@@ -267,6 +267,8 @@ const (
 	Reason_REASON_OUTDATED_KEYS        Reason = 17
 	Reason_REASON_NO_LONGER_WANTED     Reason = 18
 	Reason_REASON_ATTENDED             Reason = 19
+	Reason_REASON_NO_LEADER            Reason = 20
+	Reason_REASON_TURN_LOST            Reason = 21
 )
 
 // Enum value maps for Reason.
@@ -292,6 +294,8 @@ var (
 		17: "REASON_OUTDATED_KEYS",
 		18: "REASON_NO_LONGER_WANTED",
 		19: "REASON_ATTENDED",
+		20: "REASON_NO_LEADER",
+		21: "REASON_TURN_LOST",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":          0,
@@ -314,6 +318,8 @@ var (
 		"REASON_OUTDATED_KEYS":        17,
 		"REASON_NO_LONGER_WANTED":     18,
 		"REASON_ATTENDED":             19,
+		"REASON_NO_LEADER":            20,
+		"REASON_TURN_LOST":            21,
 	}
 )
 
@@ -353,8 +359,9 @@ type Desired struct {
 	// Whether the provisioner made that network, so that only our machines are on it.
 	OwnNetwork bool  `protobuf:"varint,3,opt,name=own_network,json=ownNetwork,proto3" json:"own_network,omitempty"`
 	Self       *Host `protobuf:"bytes,4,opt,name=self,proto3" json:"self,omitempty"`
-	Head       *Host `protobuf:"bytes,5,opt,name=head,proto3" json:"head,omitempty"`
-	// Empty on the head.
+	// The one that leads.
+	Head *Host `protobuf:"bytes,5,opt,name=head,proto3" json:"head,omitempty"`
+	// Empty on a head.
 	Pool     string  `protobuf:"bytes,6,opt,name=pool,proto3" json:"pool,omitempty"`
 	MungeKey []byte  `protobuf:"bytes,7,opt,name=munge_key,json=mungeKey,proto3" json:"munge_key,omitempty"`
 	Users    []*User `protobuf:"bytes,8,rep,name=users,proto3" json:"users,omitempty"`
@@ -407,8 +414,10 @@ type Desired struct {
 	// For a server that exports by address: the clients that it does not know as joined, such as elastic nodes.
 	Leased []string `protobuf:"bytes,37,rep,name=leased,proto3" json:"leased,omitempty"`
 	// For an elastic node. The second is set only on a spot machine.
-	Elastic       bool        `protobuf:"varint,38,opt,name=elastic,proto3" json:"elastic,omitempty"`
-	SpotNotice    *SpotNotice `protobuf:"bytes,39,opt,name=spot_notice,json=spotNotice,proto3" json:"spot_notice,omitempty"`
+	Elastic    bool        `protobuf:"varint,38,opt,name=elastic,proto3" json:"elastic,omitempty"`
+	SpotNotice *SpotNotice `protobuf:"bytes,39,opt,name=spot_notice,json=spotNotice,proto3" json:"spot_notice,omitempty"`
+	// Unset for one head that keeps Slurm's state by itself.
+	Heads         *Heads `protobuf:"bytes,40,opt,name=heads,proto3" json:"heads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -716,6 +725,84 @@ func (x *Desired) GetSpotNotice() *SpotNotice {
 	return nil
 }
 
+func (x *Desired) GetHeads() *Heads {
+	if x != nil {
+		return x.Heads
+	}
+	return nil
+}
+
+type Heads struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order in which Slurm tries them.
+	All []*Host `protobuf:"bytes,1,rep,name=all,proto3" json:"all,omitempty"`
+	// The addresses of those with whose controller no machine is to talk.
+	Fenced []string `protobuf:"bytes,2,rep,name=fenced,proto3" json:"fenced,omitempty"`
+	// Slurm's folder on a share, and whether a controller has been seen to work there.
+	SharedState   string `protobuf:"bytes,3,opt,name=shared_state,json=sharedState,proto3" json:"shared_state,omitempty"`
+	StateInUse    bool   `protobuf:"varint,4,opt,name=state_in_use,json=stateInUse,proto3" json:"state_in_use,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Heads) Reset() {
+	*x = Heads{}
+	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Heads) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Heads) ProtoMessage() {}
+
+func (x *Heads) ProtoReflect() protoreflect.Message {
+	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Heads.ProtoReflect.Descriptor instead.
+func (*Heads) Descriptor() ([]byte, []int) {
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Heads) GetAll() []*Host {
+	if x != nil {
+		return x.All
+	}
+	return nil
+}
+
+func (x *Heads) GetFenced() []string {
+	if x != nil {
+		return x.Fenced
+	}
+	return nil
+}
+
+func (x *Heads) GetSharedState() string {
+	if x != nil {
+		return x.SharedState
+	}
+	return ""
+}
+
+func (x *Heads) GetStateInUse() bool {
+	if x != nil {
+		return x.StateInUse
+	}
+	return false
+}
+
 // Upgrade is carried out once. The head serves the binaries.
 type Upgrade struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -728,7 +815,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	mi := &file_hpc_v1_facts_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +827,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[1]
+	mi := &file_hpc_v1_facts_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +840,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{1}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Upgrade) GetId() string {
@@ -782,7 +869,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[2]
+	mi := &file_hpc_v1_facts_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +881,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[2]
+	mi := &file_hpc_v1_facts_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +894,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{2}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Schedule) GetChore() Chore {
@@ -835,7 +922,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[3]
+	mi := &file_hpc_v1_facts_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +934,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[3]
+	mi := &file_hpc_v1_facts_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +947,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{3}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Host) GetName() string {
@@ -895,7 +982,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[4]
+	mi := &file_hpc_v1_facts_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +994,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[4]
+	mi := &file_hpc_v1_facts_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1007,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{4}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *User) GetName() string {
@@ -976,7 +1063,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[5]
+	mi := &file_hpc_v1_facts_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1075,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[5]
+	mi := &file_hpc_v1_facts_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1088,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{5}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Group) GetName() string {
@@ -1039,7 +1126,7 @@ type Home struct {
 
 func (x *Home) Reset() {
 	*x = Home{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[6]
+	mi := &file_hpc_v1_facts_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1138,7 @@ func (x *Home) String() string {
 func (*Home) ProtoMessage() {}
 
 func (x *Home) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[6]
+	mi := &file_hpc_v1_facts_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1151,7 @@ func (x *Home) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Home.ProtoReflect.Descriptor instead.
 func (*Home) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{6}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Home) GetKind() HomeKind {
@@ -1117,7 +1204,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[7]
+	mi := &file_hpc_v1_facts_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1216,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[7]
+	mi := &file_hpc_v1_facts_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1229,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{7}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Pool) GetName() string {
@@ -1220,7 +1307,7 @@ type AddressRun struct {
 
 func (x *AddressRun) Reset() {
 	*x = AddressRun{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[8]
+	mi := &file_hpc_v1_facts_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1319,7 @@ func (x *AddressRun) String() string {
 func (*AddressRun) ProtoMessage() {}
 
 func (x *AddressRun) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[8]
+	mi := &file_hpc_v1_facts_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1332,7 @@ func (x *AddressRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddressRun.ProtoReflect.Descriptor instead.
 func (*AddressRun) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{8}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AddressRun) GetFirstIndex() uint32 {
@@ -1286,7 +1373,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[9]
+	mi := &file_hpc_v1_facts_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1385,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[9]
+	mi := &file_hpc_v1_facts_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1398,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{9}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Shape) GetCpus() uint32 {
@@ -1370,7 +1457,7 @@ type SlurmInstall struct {
 
 func (x *SlurmInstall) Reset() {
 	*x = SlurmInstall{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[10]
+	mi := &file_hpc_v1_facts_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1469,7 @@ func (x *SlurmInstall) String() string {
 func (*SlurmInstall) ProtoMessage() {}
 
 func (x *SlurmInstall) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[10]
+	mi := &file_hpc_v1_facts_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1482,7 @@ func (x *SlurmInstall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlurmInstall.ProtoReflect.Descriptor instead.
 func (*SlurmInstall) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{10}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SlurmInstall) GetRelease() string {
@@ -1425,15 +1512,19 @@ type Controller struct {
 	Slurm *SlurmInstall          `protobuf:"bytes,1,opt,name=slurm,proto3" json:"slurm,omitempty"`
 	Pools []*Pool                `protobuf:"bytes,2,rep,name=pools,proto3" json:"pools,omitempty"`
 	// Slurm and NFS know this many nodes, counted in the order of joining.
-	Admitted      uint32   `protobuf:"varint,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
-	Settings      []string `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
+	Admitted uint32   `protobuf:"varint,3,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Settings []string `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
+	// With several heads: the one whose controller runs the queue, or empty if none is known to.
+	InCharge string `protobuf:"bytes,5,opt,name=in_charge,json=inCharge,proto3" json:"in_charge,omitempty"`
+	// In the store only: those that were in charge, and have not said since that they no longer are.
+	Deposed       []string `protobuf:"bytes,6,rep,name=deposed,proto3" json:"deposed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Controller) Reset() {
 	*x = Controller{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[11]
+	mi := &file_hpc_v1_facts_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1536,7 @@ func (x *Controller) String() string {
 func (*Controller) ProtoMessage() {}
 
 func (x *Controller) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[11]
+	mi := &file_hpc_v1_facts_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1549,7 @@ func (x *Controller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Controller.ProtoReflect.Descriptor instead.
 func (*Controller) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{11}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Controller) GetSlurm() *SlurmInstall {
@@ -1489,6 +1580,20 @@ func (x *Controller) GetSettings() []string {
 	return nil
 }
 
+func (x *Controller) GetInCharge() string {
+	if x != nil {
+		return x.InCharge
+	}
+	return ""
+}
+
+func (x *Controller) GetDeposed() []string {
+	if x != nil {
+		return x.Deposed
+	}
+	return nil
+}
+
 // Step is the last outcome of one of an agent's steps.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1504,7 +1609,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[12]
+	mi := &file_hpc_v1_facts_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1621,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[12]
+	mi := &file_hpc_v1_facts_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1634,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{12}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Step) GetName() string {
@@ -1570,7 +1675,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_hpc_v1_facts_proto_msgTypes[13]
+	mi := &file_hpc_v1_facts_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1582,7 +1687,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_hpc_v1_facts_proto_msgTypes[13]
+	mi := &file_hpc_v1_facts_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1595,7 +1700,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{13}
+	return file_hpc_v1_facts_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Refusal) GetReason() Reason {
@@ -1609,8 +1714,7 @@ var File_hpc_v1_facts_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/facts.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14hpc/v1/scaling.proto\x1a\x11hpc/v1/site.proto\"\xe9\n" +
-	"\n" +
+	"\x12hpc/v1/facts.proto\x12\x06hpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14hpc/v1/scaling.proto\x1a\x11hpc/v1/site.proto\"\x8e\v\n" +
 	"\aDesired\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x1f\n" +
@@ -1658,8 +1762,15 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x06leased\x18% \x03(\tR\x06leased\x12\x18\n" +
 	"\aelastic\x18& \x01(\bR\aelastic\x123\n" +
 	"\vspot_notice\x18' \x01(\v2\x12.hpc.v1.SpotNoticeR\n" +
-	"spotNoticeB\x06\n" +
-	"\x04_smt\"\x91\x01\n" +
+	"spotNotice\x12#\n" +
+	"\x05heads\x18( \x01(\v2\r.hpc.v1.HeadsR\x05headsB\x06\n" +
+	"\x04_smt\"\x84\x01\n" +
+	"\x05Heads\x12\x1e\n" +
+	"\x03all\x18\x01 \x03(\v2\f.hpc.v1.HostR\x03all\x12\x16\n" +
+	"\x06fenced\x18\x02 \x03(\tR\x06fenced\x12!\n" +
+	"\fshared_state\x18\x03 \x01(\tR\vsharedState\x12 \n" +
+	"\fstate_in_use\x18\x04 \x01(\bR\n" +
+	"stateInUse\"\x91\x01\n" +
 	"\aUpgrade\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
 	"\bbinaries\x18\x02 \x03(\v2\x1d.hpc.v1.Upgrade.BinariesEntryR\bbinaries\x1a;\n" +
@@ -1716,13 +1827,15 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\fSlurmInstall\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\rR\x06userId\x12\x12\n" +
-	"\x04arch\x18\x03 \x01(\tR\x04arch\"\x94\x01\n" +
+	"\x04arch\x18\x03 \x01(\tR\x04arch\"\xcb\x01\n" +
 	"\n" +
 	"Controller\x12*\n" +
 	"\x05slurm\x18\x01 \x01(\v2\x14.hpc.v1.SlurmInstallR\x05slurm\x12\"\n" +
 	"\x05pools\x18\x02 \x03(\v2\f.hpc.v1.PoolR\x05pools\x12\x1a\n" +
 	"\badmitted\x18\x03 \x01(\rR\badmitted\x12\x1a\n" +
-	"\bsettings\x18\x04 \x03(\tR\bsettings\"w\n" +
+	"\bsettings\x18\x04 \x03(\tR\bsettings\x12\x1b\n" +
+	"\tin_charge\x18\x05 \x01(\tR\binCharge\x12\x18\n" +
+	"\adeposed\x18\x06 \x03(\tR\adeposed\"w\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x11.hpc.v1.StepStateR\x05state\x12\x16\n" +
@@ -1754,7 +1867,7 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x12STEP_STATE_RUNNING\x10\x02\x12\x16\n" +
 	"\x12STEP_STATE_WAITING\x10\x03\x12\x15\n" +
 	"\x11STEP_STATE_FAILED\x10\x04\x12\x13\n" +
-	"\x0fSTEP_STATE_DONE\x10\x05*\x80\x04\n" +
+	"\x0fSTEP_STATE_DONE\x10\x05*\xac\x04\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REASON_TOKEN_UNKNOWN\x10\x01\x12\x16\n" +
@@ -1776,7 +1889,9 @@ const file_hpc_v1_facts_proto_rawDesc = "" +
 	"\x1bREASON_OUTDATED_CREDENTIALS\x10\x10\x12\x18\n" +
 	"\x14REASON_OUTDATED_KEYS\x10\x11\x12\x1b\n" +
 	"\x17REASON_NO_LONGER_WANTED\x10\x12\x12\x13\n" +
-	"\x0fREASON_ATTENDED\x10\x13B\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
+	"\x0fREASON_ATTENDED\x10\x13\x12\x14\n" +
+	"\x10REASON_NO_LEADER\x10\x14\x12\x14\n" +
+	"\x10REASON_TURN_LOST\x10\x15B\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
 
 var (
 	file_hpc_v1_facts_proto_rawDescOnce sync.Once
@@ -1791,7 +1906,7 @@ func file_hpc_v1_facts_proto_rawDescGZIP() []byte {
 }
 
 var file_hpc_v1_facts_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_hpc_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_hpc_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hpc_v1_facts_proto_goTypes = []any{
 	(Role)(0),                     // 0: hpc.v1.Role
 	(Chore)(0),                    // 1: hpc.v1.Chore
@@ -1799,65 +1914,68 @@ var file_hpc_v1_facts_proto_goTypes = []any{
 	(StepState)(0),                // 3: hpc.v1.StepState
 	(Reason)(0),                   // 4: hpc.v1.Reason
 	(*Desired)(nil),               // 5: hpc.v1.Desired
-	(*Upgrade)(nil),               // 6: hpc.v1.Upgrade
-	(*Schedule)(nil),              // 7: hpc.v1.Schedule
-	(*Host)(nil),                  // 8: hpc.v1.Host
-	(*User)(nil),                  // 9: hpc.v1.User
-	(*Group)(nil),                 // 10: hpc.v1.Group
-	(*Home)(nil),                  // 11: hpc.v1.Home
-	(*Pool)(nil),                  // 12: hpc.v1.Pool
-	(*AddressRun)(nil),            // 13: hpc.v1.AddressRun
-	(*Shape)(nil),                 // 14: hpc.v1.Shape
-	(*SlurmInstall)(nil),          // 15: hpc.v1.SlurmInstall
-	(*Controller)(nil),            // 16: hpc.v1.Controller
-	(*Step)(nil),                  // 17: hpc.v1.Step
-	(*Refusal)(nil),               // 18: hpc.v1.Refusal
-	nil,                           // 19: hpc.v1.Upgrade.BinariesEntry
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Script)(nil),                // 21: hpc.v1.Script
-	(*Storage)(nil),               // 22: hpc.v1.Storage
-	(*Access)(nil),                // 23: hpc.v1.Access
-	(*Directory)(nil),             // 24: hpc.v1.Directory
-	(*Accounting)(nil),            // 25: hpc.v1.Accounting
-	(*SpotNotice)(nil),            // 26: hpc.v1.SpotNotice
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
-	(*Scaling)(nil),               // 28: hpc.v1.Scaling
+	(*Heads)(nil),                 // 6: hpc.v1.Heads
+	(*Upgrade)(nil),               // 7: hpc.v1.Upgrade
+	(*Schedule)(nil),              // 8: hpc.v1.Schedule
+	(*Host)(nil),                  // 9: hpc.v1.Host
+	(*User)(nil),                  // 10: hpc.v1.User
+	(*Group)(nil),                 // 11: hpc.v1.Group
+	(*Home)(nil),                  // 12: hpc.v1.Home
+	(*Pool)(nil),                  // 13: hpc.v1.Pool
+	(*AddressRun)(nil),            // 14: hpc.v1.AddressRun
+	(*Shape)(nil),                 // 15: hpc.v1.Shape
+	(*SlurmInstall)(nil),          // 16: hpc.v1.SlurmInstall
+	(*Controller)(nil),            // 17: hpc.v1.Controller
+	(*Step)(nil),                  // 18: hpc.v1.Step
+	(*Refusal)(nil),               // 19: hpc.v1.Refusal
+	nil,                           // 20: hpc.v1.Upgrade.BinariesEntry
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Script)(nil),                // 22: hpc.v1.Script
+	(*Storage)(nil),               // 23: hpc.v1.Storage
+	(*Access)(nil),                // 24: hpc.v1.Access
+	(*Directory)(nil),             // 25: hpc.v1.Directory
+	(*Accounting)(nil),            // 26: hpc.v1.Accounting
+	(*SpotNotice)(nil),            // 27: hpc.v1.SpotNotice
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*Scaling)(nil),               // 29: hpc.v1.Scaling
 }
 var file_hpc_v1_facts_proto_depIdxs = []int32{
-	8,  // 0: hpc.v1.Desired.self:type_name -> hpc.v1.Host
-	8,  // 1: hpc.v1.Desired.head:type_name -> hpc.v1.Host
-	9,  // 2: hpc.v1.Desired.users:type_name -> hpc.v1.User
-	11, // 3: hpc.v1.Desired.home:type_name -> hpc.v1.Home
-	12, // 4: hpc.v1.Desired.pools:type_name -> hpc.v1.Pool
-	15, // 5: hpc.v1.Desired.slurm:type_name -> hpc.v1.SlurmInstall
-	20, // 6: hpc.v1.Desired.munge_switch:type_name -> google.protobuf.Timestamp
-	6,  // 7: hpc.v1.Desired.upgrade:type_name -> hpc.v1.Upgrade
-	7,  // 8: hpc.v1.Desired.schedules:type_name -> hpc.v1.Schedule
+	9,  // 0: hpc.v1.Desired.self:type_name -> hpc.v1.Host
+	9,  // 1: hpc.v1.Desired.head:type_name -> hpc.v1.Host
+	10, // 2: hpc.v1.Desired.users:type_name -> hpc.v1.User
+	12, // 3: hpc.v1.Desired.home:type_name -> hpc.v1.Home
+	13, // 4: hpc.v1.Desired.pools:type_name -> hpc.v1.Pool
+	16, // 5: hpc.v1.Desired.slurm:type_name -> hpc.v1.SlurmInstall
+	21, // 6: hpc.v1.Desired.munge_switch:type_name -> google.protobuf.Timestamp
+	7,  // 7: hpc.v1.Desired.upgrade:type_name -> hpc.v1.Upgrade
+	8,  // 8: hpc.v1.Desired.schedules:type_name -> hpc.v1.Schedule
 	0,  // 9: hpc.v1.Desired.role:type_name -> hpc.v1.Role
-	10, // 10: hpc.v1.Desired.groups:type_name -> hpc.v1.Group
-	21, // 11: hpc.v1.Desired.scripts:type_name -> hpc.v1.Script
-	22, // 12: hpc.v1.Desired.storage:type_name -> hpc.v1.Storage
-	23, // 13: hpc.v1.Desired.access:type_name -> hpc.v1.Access
-	24, // 14: hpc.v1.Desired.directory:type_name -> hpc.v1.Directory
-	25, // 15: hpc.v1.Desired.accounting:type_name -> hpc.v1.Accounting
-	26, // 16: hpc.v1.Desired.spot_notice:type_name -> hpc.v1.SpotNotice
-	19, // 17: hpc.v1.Upgrade.binaries:type_name -> hpc.v1.Upgrade.BinariesEntry
-	1,  // 18: hpc.v1.Schedule.chore:type_name -> hpc.v1.Chore
-	2,  // 19: hpc.v1.Home.kind:type_name -> hpc.v1.HomeKind
-	14, // 20: hpc.v1.Pool.shape:type_name -> hpc.v1.Shape
-	13, // 21: hpc.v1.Pool.addresses:type_name -> hpc.v1.AddressRun
-	0,  // 22: hpc.v1.Pool.role:type_name -> hpc.v1.Role
-	27, // 23: hpc.v1.Pool.time_limit:type_name -> google.protobuf.Duration
-	28, // 24: hpc.v1.Pool.scaling:type_name -> hpc.v1.Scaling
-	15, // 25: hpc.v1.Controller.slurm:type_name -> hpc.v1.SlurmInstall
-	12, // 26: hpc.v1.Controller.pools:type_name -> hpc.v1.Pool
-	3,  // 27: hpc.v1.Step.state:type_name -> hpc.v1.StepState
-	4,  // 28: hpc.v1.Refusal.reason:type_name -> hpc.v1.Reason
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	11, // 10: hpc.v1.Desired.groups:type_name -> hpc.v1.Group
+	22, // 11: hpc.v1.Desired.scripts:type_name -> hpc.v1.Script
+	23, // 12: hpc.v1.Desired.storage:type_name -> hpc.v1.Storage
+	24, // 13: hpc.v1.Desired.access:type_name -> hpc.v1.Access
+	25, // 14: hpc.v1.Desired.directory:type_name -> hpc.v1.Directory
+	26, // 15: hpc.v1.Desired.accounting:type_name -> hpc.v1.Accounting
+	27, // 16: hpc.v1.Desired.spot_notice:type_name -> hpc.v1.SpotNotice
+	6,  // 17: hpc.v1.Desired.heads:type_name -> hpc.v1.Heads
+	9,  // 18: hpc.v1.Heads.all:type_name -> hpc.v1.Host
+	20, // 19: hpc.v1.Upgrade.binaries:type_name -> hpc.v1.Upgrade.BinariesEntry
+	1,  // 20: hpc.v1.Schedule.chore:type_name -> hpc.v1.Chore
+	2,  // 21: hpc.v1.Home.kind:type_name -> hpc.v1.HomeKind
+	15, // 22: hpc.v1.Pool.shape:type_name -> hpc.v1.Shape
+	14, // 23: hpc.v1.Pool.addresses:type_name -> hpc.v1.AddressRun
+	0,  // 24: hpc.v1.Pool.role:type_name -> hpc.v1.Role
+	28, // 25: hpc.v1.Pool.time_limit:type_name -> google.protobuf.Duration
+	29, // 26: hpc.v1.Pool.scaling:type_name -> hpc.v1.Scaling
+	16, // 27: hpc.v1.Controller.slurm:type_name -> hpc.v1.SlurmInstall
+	13, // 28: hpc.v1.Controller.pools:type_name -> hpc.v1.Pool
+	3,  // 29: hpc.v1.Step.state:type_name -> hpc.v1.StepState
+	4,  // 30: hpc.v1.Refusal.reason:type_name -> hpc.v1.Reason
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_facts_proto_init() }
@@ -1874,7 +1992,7 @@ func file_hpc_v1_facts_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hpc_v1_facts_proto_rawDesc), len(file_hpc_v1_facts_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

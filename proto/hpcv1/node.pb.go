@@ -183,8 +183,10 @@ type JoinResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Both in DER.
-	Certificate   []byte `protobuf:"bytes,2,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	Authority     []byte `protobuf:"bytes,3,opt,name=authority,proto3" json:"authority,omitempty"`
+	Certificate []byte `protobuf:"bytes,2,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Authority   []byte `protobuf:"bytes,3,opt,name=authority,proto3" json:"authority,omitempty"`
+	// In place of those two, for a machine that has joined as a head.
+	Seat          *Seat `protobuf:"bytes,4,opt,name=seat,proto3" json:"seat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,6 +238,13 @@ func (x *JoinResponse) GetCertificate() []byte {
 func (x *JoinResponse) GetAuthority() []byte {
 	if x != nil {
 		return x.Authority
+	}
+	return nil
+}
+
+func (x *JoinResponse) GetSeat() *Seat {
+	if x != nil {
+		return x.Seat
 	}
 	return nil
 }
@@ -597,7 +606,7 @@ var File_hpc_v1_node_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x11hpc/v1/node.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\x1a\x12hpc/v1/tasks.proto\"6\n" +
+	"\x11hpc/v1/node.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/facts.proto\x1a\x12hpc/v1/heads.proto\x1a\x12hpc/v1/tasks.proto\"6\n" +
 	"\fReplyRequest\x12&\n" +
 	"\x06answer\x18\x01 \x01(\v2\x0e.hpc.v1.AnswerR\x06answer\"\x0f\n" +
 	"\rReplyResponse\"\xbe\x01\n" +
@@ -607,11 +616,12 @@ const file_hpc_v1_node_proto_rawDesc = "" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12)\n" +
 	"\bmeasured\x18\x04 \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x12 \n" +
 	"\fssh_host_key\x18\x05 \x01(\tR\n" +
-	"sshHostKey\"b\n" +
+	"sshHostKey\"\x84\x01\n" +
 	"\fJoinResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vcertificate\x18\x02 \x01(\fR\vcertificate\x12\x1c\n" +
-	"\tauthority\x18\x03 \x01(\fR\tauthority\"\x0e\n" +
+	"\tauthority\x18\x03 \x01(\fR\tauthority\x12 \n" +
+	"\x04seat\x18\x04 \x01(\v2\f.hpc.v1.SeatR\x04seat\"\x0e\n" +
 	"\fRenewRequest\"O\n" +
 	"\rRenewResponse\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1c\n" +
@@ -677,36 +687,38 @@ var file_hpc_v1_node_proto_goTypes = []any{
 	(*Answer)(nil),                // 9: hpc.v1.Answer
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 	(*Shape)(nil),                 // 11: hpc.v1.Shape
-	(*Step)(nil),                  // 12: hpc.v1.Step
-	(*Controller)(nil),            // 13: hpc.v1.Controller
-	(*Desired)(nil),               // 14: hpc.v1.Desired
-	(*Host)(nil),                  // 15: hpc.v1.Host
-	(*Task)(nil),                  // 16: hpc.v1.Task
+	(*Seat)(nil),                  // 12: hpc.v1.Seat
+	(*Step)(nil),                  // 13: hpc.v1.Step
+	(*Controller)(nil),            // 14: hpc.v1.Controller
+	(*Desired)(nil),               // 15: hpc.v1.Desired
+	(*Host)(nil),                  // 16: hpc.v1.Host
+	(*Task)(nil),                  // 17: hpc.v1.Task
 }
 var file_hpc_v1_node_proto_depIdxs = []int32{
 	9,  // 0: hpc.v1.ReplyRequest.answer:type_name -> hpc.v1.Answer
 	10, // 1: hpc.v1.JoinRequest.time:type_name -> google.protobuf.Timestamp
 	11, // 2: hpc.v1.JoinRequest.measured:type_name -> hpc.v1.Shape
-	11, // 3: hpc.v1.SyncRequest.measured:type_name -> hpc.v1.Shape
-	12, // 4: hpc.v1.SyncRequest.steps:type_name -> hpc.v1.Step
-	13, // 5: hpc.v1.SyncRequest.controller:type_name -> hpc.v1.Controller
-	10, // 6: hpc.v1.SyncResponse.time:type_name -> google.protobuf.Timestamp
-	14, // 7: hpc.v1.SyncResponse.desired:type_name -> hpc.v1.Desired
-	15, // 8: hpc.v1.SyncResponse.hosts:type_name -> hpc.v1.Host
-	16, // 9: hpc.v1.SyncResponse.task:type_name -> hpc.v1.Task
-	2,  // 10: hpc.v1.NodeService.Join:input_type -> hpc.v1.JoinRequest
-	4,  // 11: hpc.v1.NodeService.Renew:input_type -> hpc.v1.RenewRequest
-	6,  // 12: hpc.v1.NodeService.Sync:input_type -> hpc.v1.SyncRequest
-	0,  // 13: hpc.v1.NodeService.Reply:input_type -> hpc.v1.ReplyRequest
-	3,  // 14: hpc.v1.NodeService.Join:output_type -> hpc.v1.JoinResponse
-	5,  // 15: hpc.v1.NodeService.Renew:output_type -> hpc.v1.RenewResponse
-	7,  // 16: hpc.v1.NodeService.Sync:output_type -> hpc.v1.SyncResponse
-	1,  // 17: hpc.v1.NodeService.Reply:output_type -> hpc.v1.ReplyResponse
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 3: hpc.v1.JoinResponse.seat:type_name -> hpc.v1.Seat
+	11, // 4: hpc.v1.SyncRequest.measured:type_name -> hpc.v1.Shape
+	13, // 5: hpc.v1.SyncRequest.steps:type_name -> hpc.v1.Step
+	14, // 6: hpc.v1.SyncRequest.controller:type_name -> hpc.v1.Controller
+	10, // 7: hpc.v1.SyncResponse.time:type_name -> google.protobuf.Timestamp
+	15, // 8: hpc.v1.SyncResponse.desired:type_name -> hpc.v1.Desired
+	16, // 9: hpc.v1.SyncResponse.hosts:type_name -> hpc.v1.Host
+	17, // 10: hpc.v1.SyncResponse.task:type_name -> hpc.v1.Task
+	2,  // 11: hpc.v1.NodeService.Join:input_type -> hpc.v1.JoinRequest
+	4,  // 12: hpc.v1.NodeService.Renew:input_type -> hpc.v1.RenewRequest
+	6,  // 13: hpc.v1.NodeService.Sync:input_type -> hpc.v1.SyncRequest
+	0,  // 14: hpc.v1.NodeService.Reply:input_type -> hpc.v1.ReplyRequest
+	3,  // 15: hpc.v1.NodeService.Join:output_type -> hpc.v1.JoinResponse
+	5,  // 16: hpc.v1.NodeService.Renew:output_type -> hpc.v1.RenewResponse
+	7,  // 17: hpc.v1.NodeService.Sync:output_type -> hpc.v1.SyncResponse
+	1,  // 18: hpc.v1.NodeService.Reply:output_type -> hpc.v1.ReplyResponse
+	15, // [15:19] is the sub-list for method output_type
+	11, // [11:15] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_node_proto_init() }
@@ -715,6 +727,7 @@ func file_hpc_v1_node_proto_init() {
 		return
 	}
 	file_hpc_v1_facts_proto_init()
+	file_hpc_v1_heads_proto_init()
 	file_hpc_v1_tasks_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -37,6 +37,8 @@ type Command struct {
 	//	*Command_RemoveNodes
 	//	*Command_Order
 	//	*Command_Scale
+	//	*Command_PutFiles
+	//	*Command_Turn
 	Change        isCommand_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -167,6 +169,24 @@ func (x *Command) GetScale() *ScaleRequest {
 	return nil
 }
 
+func (x *Command) GetPutFiles() *HeadFiles {
+	if x != nil {
+		if x, ok := x.Change.(*Command_PutFiles); ok {
+			return x.PutFiles
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetTurn() *Turn {
+	if x != nil {
+		if x, ok := x.Change.(*Command_Turn); ok {
+			return x.Turn
+		}
+	}
+	return nil
+}
+
 type isCommand_Change interface {
 	isCommand_Change()
 }
@@ -207,6 +227,14 @@ type Command_Scale struct {
 	Scale *ScaleRequest `protobuf:"bytes,10,opt,name=scale,proto3,oneof"`
 }
 
+type Command_PutFiles struct {
+	PutFiles *HeadFiles `protobuf:"bytes,11,opt,name=put_files,json=putFiles,proto3,oneof"`
+}
+
+type Command_Turn struct {
+	Turn *Turn `protobuf:"bytes,12,opt,name=turn,proto3,oneof"`
+}
+
 func (*Command_Configure) isCommand_Change() {}
 
 func (*Command_AddToken) isCommand_Change() {}
@@ -225,6 +253,10 @@ func (*Command_Order) isCommand_Change() {}
 
 func (*Command_Scale) isCommand_Change() {}
 
+func (*Command_PutFiles) isCommand_Change() {}
+
+func (*Command_Turn) isCommand_Change() {}
+
 type ConfigureCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its seed has no enrolment key.
@@ -232,7 +264,9 @@ type ConfigureCommand struct {
 	// Used by the first command, and by one with a new enrolment key.
 	Keys *Keys `protobuf:"bytes,2,opt,name=keys,proto3" json:"keys,omitempty"`
 	// The store takes from these what it lacks.
-	ServerKeys    *ServerKeys `protobuf:"bytes,3,opt,name=server_keys,json=serverKeys,proto3" json:"server_keys,omitempty"`
+	ServerKeys *ServerKeys `protobuf:"bytes,3,opt,name=server_keys,json=serverKeys,proto3" json:"server_keys,omitempty"`
+	// Of the head that was asked, should it need a place.
+	HeadId        string `protobuf:"bytes,4,opt,name=head_id,json=headId,proto3" json:"head_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +320,13 @@ func (x *ConfigureCommand) GetServerKeys() *ServerKeys {
 		return x.ServerKeys
 	}
 	return nil
+}
+
+func (x *ConfigureCommand) GetHeadId() string {
+	if x != nil {
+		return x.HeadId
+	}
+	return ""
 }
 
 // ServerKeys are those by which people and programs know a server, so they outlast the machines.
@@ -458,12 +499,14 @@ func (x *RemoveNodesCommand) GetRelease() bool {
 }
 
 type JoinCommand struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TokenHash     []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
-	PublicKey     []byte                 `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
-	Address       string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	Measured      *Shape                 `protobuf:"bytes,4,opt,name=measured,proto3" json:"measured,omitempty"`
-	SshHostKey    string                 `protobuf:"bytes,5,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	TokenHash  []byte                 `protobuf:"bytes,1,opt,name=token_hash,json=tokenHash,proto3" json:"token_hash,omitempty"`
+	PublicKey  []byte                 `protobuf:"bytes,2,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"`
+	Address    string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Measured   *Shape                 `protobuf:"bytes,4,opt,name=measured,proto3" json:"measured,omitempty"`
+	SshHostKey string                 `protobuf:"bytes,5,opt,name=ssh_host_key,json=sshHostKey,proto3" json:"ssh_host_key,omitempty"`
+	// Used if the token is for a head.
+	HeadId        string `protobuf:"bytes,6,opt,name=head_id,json=headId,proto3" json:"head_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -529,6 +572,13 @@ func (x *JoinCommand) GetMeasured() *Shape {
 func (x *JoinCommand) GetSshHostKey() string {
 	if x != nil {
 		return x.SshHostKey
+	}
+	return ""
+}
+
+func (x *JoinCommand) GetHeadId() string {
+	if x != nil {
+		return x.HeadId
 	}
 	return ""
 }
@@ -662,8 +712,12 @@ type ClusterRecord struct {
 	// Set from the start of 'stop' or 'down' until the next 'up'.
 	Parked          bool             `protobuf:"varint,19,opt,name=parked,proto3" json:"parked,omitempty"`
 	PlatformStorage *PlatformStorage `protobuf:"bytes,20,opt,name=platform_storage,json=platformStorage,proto3" json:"platform_storage,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// In the order of their names. Empty until the file first counts more than one.
+	Heads []*HeadRecord `protobuf:"bytes,21,rep,name=heads,proto3" json:"heads,omitempty"`
+	// Slurm's folder on a share, or empty while it is on the head.
+	SharedState   string `protobuf:"bytes,22,opt,name=shared_state,json=sharedState,proto3" json:"shared_state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
@@ -836,6 +890,20 @@ func (x *ClusterRecord) GetPlatformStorage() *PlatformStorage {
 	return nil
 }
 
+func (x *ClusterRecord) GetHeads() []*HeadRecord {
+	if x != nil {
+		return x.Heads
+	}
+	return nil
+}
+
+func (x *ClusterRecord) GetSharedState() string {
+	if x != nil {
+		return x.SharedState
+	}
+	return ""
+}
+
 // NodeRecord is one line of the ledger.
 type NodeRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -948,6 +1016,7 @@ type TokenRecord struct {
 	// Empty until spent, unless the token was made for a planned node.
 	Node          string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	Expires       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
+	ForHead       bool                   `protobuf:"varint,5,opt,name=for_head,json=forHead,proto3" json:"for_head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1010,6 +1079,13 @@ func (x *TokenRecord) GetExpires() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *TokenRecord) GetForHead() bool {
+	if x != nil {
+		return x.ForHead
+	}
+	return false
+}
+
 // Identity is what an agent needs to reach the head.
 type Identity struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1024,7 +1100,9 @@ type Identity struct {
 	// The pin of the token that the node joined with.
 	Pin []byte `protobuf:"bytes,7,opt,name=pin,proto3" json:"pin,omitempty"`
 	// The node's address in the cluster's network.
-	Address       string `protobuf:"bytes,8,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,8,opt,name=address,proto3" json:"address,omitempty"`
+	// Only on its way from a join to the head daemon's folder.
+	Seat          *Seat `protobuf:"bytes,9,opt,name=seat,proto3" json:"seat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1115,6 +1193,13 @@ func (x *Identity) GetAddress() string {
 	return ""
 }
 
+func (x *Identity) GetSeat() *Seat {
+	if x != nil {
+		return x.Seat
+	}
+	return nil
+}
+
 // SavedDesired lets a node boot into service while the head daemon is down.
 type SavedDesired struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1172,7 +1257,7 @@ var File_hpc_v1_state_proto protoreflect.FileDescriptor
 
 const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x12hpc/v1/state.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/admin.proto\x1a\x12hpc/v1/facts.proto\x1a\x14hpc/v1/scaling.proto\x1a\x11hpc/v1/site.proto\"\xb7\x04\n" +
+	"\x12hpc/v1/state.proto\x12\x06hpc.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x12hpc/v1/admin.proto\x1a\x12hpc/v1/facts.proto\x1a\x12hpc/v1/heads.proto\x1a\x14hpc/v1/scaling.proto\x1a\x11hpc/v1/site.proto\"\x8d\x05\n" +
 	"\aCommand\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x128\n" +
 	"\tconfigure\x18\x02 \x01(\v2\x18.hpc.v1.ConfigureCommandH\x00R\tconfigure\x122\n" +
@@ -1187,13 +1272,16 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\fremove_nodes\x18\b \x01(\v2\x1a.hpc.v1.RemoveNodesCommandH\x00R\vremoveNodes\x12,\n" +
 	"\x05order\x18\t \x01(\v2\x14.hpc.v1.OrderRequestH\x00R\x05order\x12,\n" +
 	"\x05scale\x18\n" +
-	" \x01(\v2\x14.hpc.v1.ScaleRequestH\x00R\x05scaleB\b\n" +
-	"\x06change\"\x9d\x01\n" +
+	" \x01(\v2\x14.hpc.v1.ScaleRequestH\x00R\x05scale\x120\n" +
+	"\tput_files\x18\v \x01(\v2\x11.hpc.v1.HeadFilesH\x00R\bputFiles\x12\"\n" +
+	"\x04turn\x18\f \x01(\v2\f.hpc.v1.TurnH\x00R\x04turnB\b\n" +
+	"\x06change\"\xb6\x01\n" +
 	"\x10ConfigureCommand\x122\n" +
 	"\arequest\x18\x01 \x01(\v2\x18.hpc.v1.ConfigureRequestR\arequest\x12 \n" +
 	"\x04keys\x18\x02 \x01(\v2\f.hpc.v1.KeysR\x04keys\x123\n" +
 	"\vserver_keys\x18\x03 \x01(\v2\x12.hpc.v1.ServerKeysR\n" +
-	"serverKeys\"q\n" +
+	"serverKeys\x12\x17\n" +
+	"\ahead_id\x18\x04 \x01(\tR\x06headId\"q\n" +
 	"\n" +
 	"ServerKeys\x12\x1d\n" +
 	"\n" +
@@ -1205,7 +1293,7 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\x05fresh\x18\x02 \x01(\v2\f.hpc.v1.KeysR\x05fresh\"d\n" +
 	"\x12RemoveNodesCommand\x124\n" +
 	"\arequest\x18\x01 \x01(\v2\x1a.hpc.v1.RemoveNodesRequestR\arequest\x12\x18\n" +
-	"\arelease\x18\x02 \x01(\bR\arelease\"\xb2\x01\n" +
+	"\arelease\x18\x02 \x01(\bR\arelease\"\xcb\x01\n" +
 	"\vJoinCommand\x12\x1d\n" +
 	"\n" +
 	"token_hash\x18\x01 \x01(\fR\ttokenHash\x12\x1d\n" +
@@ -1214,7 +1302,8 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12)\n" +
 	"\bmeasured\x18\x04 \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x12 \n" +
 	"\fssh_host_key\x18\x05 \x01(\tR\n" +
-	"sshHostKey\"\x98\x02\n" +
+	"sshHostKey\x12\x17\n" +
+	"\ahead_id\x18\x06 \x01(\tR\x06headId\"\x98\x02\n" +
 	"\x04Keys\x12\x14\n" +
 	"\x05munge\x18\x01 \x01(\fR\x05munge\x12#\n" +
 	"\rauthority_key\x18\x02 \x01(\fR\fauthorityKey\x12\x1c\n" +
@@ -1224,7 +1313,7 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"next_munge\x18\x06 \x01(\fR\tnextMunge\x12=\n" +
 	"\fmunge_switch\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vmungeSwitch\x12\x18\n" +
-	"\aversion\x18\b \x01(\rR\aversion\"\xe5\x05\n" +
+	"\aversion\x18\b \x01(\rR\aversion\"\xb2\x06\n" +
 	"\rClusterRecord\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x1f\n" +
@@ -1250,7 +1339,9 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\vspot_notice\x18\x12 \x01(\v2\x12.hpc.v1.SpotNoticeR\n" +
 	"spotNotice\x12\x16\n" +
 	"\x06parked\x18\x13 \x01(\bR\x06parked\x12B\n" +
-	"\x10platform_storage\x18\x14 \x01(\v2\x17.hpc.v1.PlatformStorageR\x0fplatformStorage\"\xa9\x02\n" +
+	"\x10platform_storage\x18\x14 \x01(\v2\x17.hpc.v1.PlatformStorageR\x0fplatformStorage\x12(\n" +
+	"\x05heads\x18\x15 \x03(\v2\x12.hpc.v1.HeadRecordR\x05heads\x12!\n" +
+	"\fshared_state\x18\x16 \x01(\tR\vsharedState\"\xa9\x02\n" +
 	"\n" +
 	"NodeRecord\x12 \n" +
 	"\x04host\x18\x01 \x01(\v2\f.hpc.v1.HostR\x04host\x12 \n" +
@@ -1263,12 +1354,13 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"token_hash\x18\x06 \x01(\fR\ttokenHash\x12)\n" +
 	"\bmeasured\x18\a \x01(\v2\r.hpc.v1.ShapeR\bmeasured\x120\n" +
-	"\x05since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x7f\n" +
+	"\x05since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x9a\x01\n" +
 	"\vTokenRecord\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x124\n" +
-	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\xcc\x01\n" +
+	"\aexpires\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x19\n" +
+	"\bfor_head\x18\x05 \x01(\bR\aforHead\"\xee\x01\n" +
 	"\bIdentity\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05heads\x18\x02 \x03(\tR\x05heads\x12\x12\n" +
@@ -1277,7 +1369,8 @@ const file_hpc_v1_state_proto_rawDesc = "" +
 	"\vcertificate\x18\x05 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tauthority\x18\x06 \x01(\fR\tauthority\x12\x10\n" +
 	"\x03pin\x18\a \x01(\fR\x03pin\x12\x18\n" +
-	"\aaddress\x18\b \x01(\tR\aaddress\"S\n" +
+	"\aaddress\x18\b \x01(\tR\aaddress\x12 \n" +
+	"\x04seat\x18\t \x01(\v2\f.hpc.v1.SeatR\x04seat\"S\n" +
 	"\fSavedDesired\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12)\n" +
 	"\adesired\x18\x02 \x01(\v2\x0f.hpc.v1.DesiredR\adesiredB\x16Z\x14hpcagent/proto/hpcv1b\x06proto3"
@@ -1313,20 +1406,24 @@ var file_hpc_v1_state_proto_goTypes = []any{
 	(*SetCredentialsRequest)(nil), // 14: hpc.v1.SetCredentialsRequest
 	(*OrderRequest)(nil),          // 15: hpc.v1.OrderRequest
 	(*ScaleRequest)(nil),          // 16: hpc.v1.ScaleRequest
-	(*ConfigureRequest)(nil),      // 17: hpc.v1.ConfigureRequest
-	(*ChangeKeysRequest)(nil),     // 18: hpc.v1.ChangeKeysRequest
-	(*RemoveNodesRequest)(nil),    // 19: hpc.v1.RemoveNodesRequest
-	(*Shape)(nil),                 // 20: hpc.v1.Shape
-	(*User)(nil),                  // 21: hpc.v1.User
-	(*Group)(nil),                 // 22: hpc.v1.Group
-	(*Pool)(nil),                  // 23: hpc.v1.Pool
-	(*VaultLogin)(nil),            // 24: hpc.v1.VaultLogin
-	(*Orders)(nil),                // 25: hpc.v1.Orders
-	(*Passwords)(nil),             // 26: hpc.v1.Passwords
-	(*SpotNotice)(nil),            // 27: hpc.v1.SpotNotice
-	(*PlatformStorage)(nil),       // 28: hpc.v1.PlatformStorage
-	(*Host)(nil),                  // 29: hpc.v1.Host
-	(*Desired)(nil),               // 30: hpc.v1.Desired
+	(*HeadFiles)(nil),             // 17: hpc.v1.HeadFiles
+	(*Turn)(nil),                  // 18: hpc.v1.Turn
+	(*ConfigureRequest)(nil),      // 19: hpc.v1.ConfigureRequest
+	(*ChangeKeysRequest)(nil),     // 20: hpc.v1.ChangeKeysRequest
+	(*RemoveNodesRequest)(nil),    // 21: hpc.v1.RemoveNodesRequest
+	(*Shape)(nil),                 // 22: hpc.v1.Shape
+	(*User)(nil),                  // 23: hpc.v1.User
+	(*Group)(nil),                 // 24: hpc.v1.Group
+	(*Pool)(nil),                  // 25: hpc.v1.Pool
+	(*VaultLogin)(nil),            // 26: hpc.v1.VaultLogin
+	(*Orders)(nil),                // 27: hpc.v1.Orders
+	(*Passwords)(nil),             // 28: hpc.v1.Passwords
+	(*SpotNotice)(nil),            // 29: hpc.v1.SpotNotice
+	(*PlatformStorage)(nil),       // 30: hpc.v1.PlatformStorage
+	(*HeadRecord)(nil),            // 31: hpc.v1.HeadRecord
+	(*Host)(nil),                  // 32: hpc.v1.Host
+	(*Seat)(nil),                  // 33: hpc.v1.Seat
+	(*Desired)(nil),               // 34: hpc.v1.Desired
 }
 var file_hpc_v1_state_proto_depIdxs = []int32{
 	12, // 0: hpc.v1.Command.time:type_name -> google.protobuf.Timestamp
@@ -1339,34 +1436,38 @@ var file_hpc_v1_state_proto_depIdxs = []int32{
 	4,  // 7: hpc.v1.Command.remove_nodes:type_name -> hpc.v1.RemoveNodesCommand
 	15, // 8: hpc.v1.Command.order:type_name -> hpc.v1.OrderRequest
 	16, // 9: hpc.v1.Command.scale:type_name -> hpc.v1.ScaleRequest
-	17, // 10: hpc.v1.ConfigureCommand.request:type_name -> hpc.v1.ConfigureRequest
-	6,  // 11: hpc.v1.ConfigureCommand.keys:type_name -> hpc.v1.Keys
-	2,  // 12: hpc.v1.ConfigureCommand.server_keys:type_name -> hpc.v1.ServerKeys
-	18, // 13: hpc.v1.ChangeKeysCommand.request:type_name -> hpc.v1.ChangeKeysRequest
-	6,  // 14: hpc.v1.ChangeKeysCommand.fresh:type_name -> hpc.v1.Keys
-	19, // 15: hpc.v1.RemoveNodesCommand.request:type_name -> hpc.v1.RemoveNodesRequest
-	20, // 16: hpc.v1.JoinCommand.measured:type_name -> hpc.v1.Shape
-	12, // 17: hpc.v1.Keys.munge_switch:type_name -> google.protobuf.Timestamp
-	6,  // 18: hpc.v1.ClusterRecord.keys:type_name -> hpc.v1.Keys
-	21, // 19: hpc.v1.ClusterRecord.users:type_name -> hpc.v1.User
-	22, // 20: hpc.v1.ClusterRecord.groups:type_name -> hpc.v1.Group
-	23, // 21: hpc.v1.ClusterRecord.pools:type_name -> hpc.v1.Pool
-	24, // 22: hpc.v1.ClusterRecord.vault_login:type_name -> hpc.v1.VaultLogin
-	25, // 23: hpc.v1.ClusterRecord.orders:type_name -> hpc.v1.Orders
-	26, // 24: hpc.v1.ClusterRecord.passwords:type_name -> hpc.v1.Passwords
-	2,  // 25: hpc.v1.ClusterRecord.server_keys:type_name -> hpc.v1.ServerKeys
-	27, // 26: hpc.v1.ClusterRecord.spot_notice:type_name -> hpc.v1.SpotNotice
-	28, // 27: hpc.v1.ClusterRecord.platform_storage:type_name -> hpc.v1.PlatformStorage
-	29, // 28: hpc.v1.NodeRecord.host:type_name -> hpc.v1.Host
-	20, // 29: hpc.v1.NodeRecord.measured:type_name -> hpc.v1.Shape
-	12, // 30: hpc.v1.NodeRecord.since:type_name -> google.protobuf.Timestamp
-	12, // 31: hpc.v1.TokenRecord.expires:type_name -> google.protobuf.Timestamp
-	30, // 32: hpc.v1.SavedDesired.desired:type_name -> hpc.v1.Desired
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	17, // 10: hpc.v1.Command.put_files:type_name -> hpc.v1.HeadFiles
+	18, // 11: hpc.v1.Command.turn:type_name -> hpc.v1.Turn
+	19, // 12: hpc.v1.ConfigureCommand.request:type_name -> hpc.v1.ConfigureRequest
+	6,  // 13: hpc.v1.ConfigureCommand.keys:type_name -> hpc.v1.Keys
+	2,  // 14: hpc.v1.ConfigureCommand.server_keys:type_name -> hpc.v1.ServerKeys
+	20, // 15: hpc.v1.ChangeKeysCommand.request:type_name -> hpc.v1.ChangeKeysRequest
+	6,  // 16: hpc.v1.ChangeKeysCommand.fresh:type_name -> hpc.v1.Keys
+	21, // 17: hpc.v1.RemoveNodesCommand.request:type_name -> hpc.v1.RemoveNodesRequest
+	22, // 18: hpc.v1.JoinCommand.measured:type_name -> hpc.v1.Shape
+	12, // 19: hpc.v1.Keys.munge_switch:type_name -> google.protobuf.Timestamp
+	6,  // 20: hpc.v1.ClusterRecord.keys:type_name -> hpc.v1.Keys
+	23, // 21: hpc.v1.ClusterRecord.users:type_name -> hpc.v1.User
+	24, // 22: hpc.v1.ClusterRecord.groups:type_name -> hpc.v1.Group
+	25, // 23: hpc.v1.ClusterRecord.pools:type_name -> hpc.v1.Pool
+	26, // 24: hpc.v1.ClusterRecord.vault_login:type_name -> hpc.v1.VaultLogin
+	27, // 25: hpc.v1.ClusterRecord.orders:type_name -> hpc.v1.Orders
+	28, // 26: hpc.v1.ClusterRecord.passwords:type_name -> hpc.v1.Passwords
+	2,  // 27: hpc.v1.ClusterRecord.server_keys:type_name -> hpc.v1.ServerKeys
+	29, // 28: hpc.v1.ClusterRecord.spot_notice:type_name -> hpc.v1.SpotNotice
+	30, // 29: hpc.v1.ClusterRecord.platform_storage:type_name -> hpc.v1.PlatformStorage
+	31, // 30: hpc.v1.ClusterRecord.heads:type_name -> hpc.v1.HeadRecord
+	32, // 31: hpc.v1.NodeRecord.host:type_name -> hpc.v1.Host
+	22, // 32: hpc.v1.NodeRecord.measured:type_name -> hpc.v1.Shape
+	12, // 33: hpc.v1.NodeRecord.since:type_name -> google.protobuf.Timestamp
+	12, // 34: hpc.v1.TokenRecord.expires:type_name -> google.protobuf.Timestamp
+	33, // 35: hpc.v1.Identity.seat:type_name -> hpc.v1.Seat
+	34, // 36: hpc.v1.SavedDesired.desired:type_name -> hpc.v1.Desired
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_hpc_v1_state_proto_init() }
@@ -1376,6 +1477,7 @@ func file_hpc_v1_state_proto_init() {
 	}
 	file_hpc_v1_admin_proto_init()
 	file_hpc_v1_facts_proto_init()
+	file_hpc_v1_heads_proto_init()
 	file_hpc_v1_scaling_proto_init()
 	file_hpc_v1_site_proto_init()
 	file_hpc_v1_state_proto_msgTypes[0].OneofWrappers = []any{
@@ -1388,6 +1490,8 @@ func file_hpc_v1_state_proto_init() {
 		(*Command_RemoveNodes)(nil),
 		(*Command_Order)(nil),
 		(*Command_Scale)(nil),
+		(*Command_PutFiles)(nil),
+		(*Command_Turn)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -90,13 +90,21 @@ func (c *Cluster) PlanAddresses(known map[string]netip.Addr) map[string]netip.Ad
 		}
 	}
 	fresh := map[span][]string{}
+	keepOrQueue := func(name string, of span) {
+		if of.network.Contains(known[name]) && !used[known[name]] {
+			give(name, known[name])
+		} else if of.first.IsValid() {
+			fresh[of] = append(fresh[of], name)
+		}
+	}
+	for at, name := range c.HeadNames()[1:] {
+		if give(name, c.keptHeadAddress(at+1)); !plan[name].IsValid() {
+			keepOrQueue(name, c.spanOf(RoleHead))
+		}
+	}
 	for _, pool := range c.Pools {
 		for index, of := 1, c.spanOf(pool.Role); index <= *pool.Count && len(pool.Addresses) == 0; index++ {
-			if name := NodeName(pool.Name, index); of.network.Contains(known[name]) && !used[known[name]] {
-				give(name, known[name])
-			} else if of.first.IsValid() {
-				fresh[of] = append(fresh[of], name)
-			}
+			keepOrQueue(NodeName(pool.Name, index), of)
 		}
 	}
 	held := map[netip.Addr]bool{}

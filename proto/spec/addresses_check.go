@@ -52,6 +52,14 @@ func (c *Cluster) checkAddresses(r *report) {
 	if c.OnCloud() {
 		given.holders[c.HeadAddress()] = HeadName
 	}
+	unplaced := 0
+	for at, name := range c.HeadNames()[1:] {
+		if address := c.keptHeadAddress(at + 1); address.IsValid() {
+			given.holders[address] = name
+		} else if c.Provisioned() {
+			unplaced++
+		}
+	}
 	for i, share := range c.Storage.Managed {
 		given.take(fmt.Sprintf("storage.managed[%d].address", i), share.Path, RoleCompute, share.Address.Addr())
 	}
@@ -68,7 +76,7 @@ func (c *Cluster) checkAddresses(r *report) {
 			given.take(field+"addresses", NodeName(pool.Name, index), pool.Role, pool.givenAddress(index))
 		}
 	}
-	c.checkRoom(r, given.holders)
+	c.checkRoom(r, given.holders, unplaced)
 }
 
 func (p *Pool) sizeKey() string {
@@ -78,8 +86,11 @@ func (p *Pool) sizeKey() string {
 	return "count"
 }
 
-func (c *Cluster) checkRoom(r *report, given map[netip.Addr]string) {
-	needed := map[span]int{}
+func (c *Cluster) checkRoom(r *report, given map[netip.Addr]string, furtherHeads int) {
+	needed := map[span]int{c.spanOf(RoleHead): furtherHeads}
+	if of := c.spanOf(RoleHead); furtherHeads > max(0, of.count) {
+		r.add("head.count", "%s has no room for %d more heads", of.network, furtherHeads)
+	}
 	for i, pool := range c.Pools {
 		of := c.spanOf(pool.Role)
 		room, before, note := of.count, needed[of], ""

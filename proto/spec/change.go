@@ -116,7 +116,7 @@ func (c *Cluster) Reshapes(next *Cluster, pool string) bool {
 func (c *Cluster) OnlyConfigures(next *Cluster) bool {
 	machines := func(file *Cluster) []any {
 		head := file.PoolOf(HeadName)
-		parts := []any{file.Provider, file.Tags, file.Network, file.Head.Address, head.Hardware(), head.Image, file.Storage.DataGB, file.Vault, file.Autoscaler}
+		parts := []any{file.Provider, file.Tags, file.Network, file.Head.Address, file.Head.Count, head.Hardware(), head.Image, file.Storage.DataGB, file.Vault, file.Autoscaler}
 		for _, pool := range file.Pools {
 			parts = append(parts, pool.Name, pool.Count, pool.Min, pool.Spot, pool.Hardware(), pool.Edition(), pool.Role, pool.AllowedIPs, pool.Addresses, pool.DataGB)
 			if pool.Settings.GPUType != "" {

@@ -48,6 +48,7 @@ func (c *Cluster) check(r *report) {
 	c.checkHead(r)
 	c.checkMachines(r)
 	c.checkStorage(r)
+	c.checkHeadCount(r)
 	c.checkUsers(r)
 	c.checkLDAP(r)
 	c.checkSoftware(r)

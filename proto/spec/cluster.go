@@ -62,8 +62,10 @@ type AddressRange string
 // Address is an IPv4 address.
 type Address string
 
-// Head describes the head machine.
+// Head describes the head machines, which are all alike.
 type Head struct {
+	Count      *int     `json:"count" jsonschema:"minimum=1,maximum=3" help:"With 2 or 3, the cluster survives the loss of one. Default: 1."`
+	State      string   `json:"state" help:"A folder on a shared filesystem for Slurm's state. Default with several heads: /home/.hpcagent."`
 	Flavor     string   `json:"flavor" help:"The size of the machine. For local, such as 2cpu-2gb (default)."`
 	Image      string   `json:"image" help:"What the head boots. Default: the cluster's image."`
 	Address    Address  `json:"address" help:"Clouds: its address in the cluster's network."`

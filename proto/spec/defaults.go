@@ -22,6 +22,7 @@ func (c *Cluster) fillDefaults() {
 	setIfZero(&c.Autoscaler.OnHead, new(c.OnCloud()))
 	setIfZero(&c.Autoscaler.Credentials, CredentialsInFile)
 	setIfZero(&c.Scheduler, SchedulerSlurm)
+	setIfZero(&c.Head.Count, new(1))
 	setIfZero(&c.Head.UserLogins, new(true))
 	if slices.ContainsFunc(c.Storage.Managed, ManagedShare.HoldsHomes) {
 		setIfZero(&c.Storage.Home.Source, HomeManaged)

@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// HeadName is the host name of the head.
-const HeadName = "head"
-
 // NodeName names the node with that index in a pool, counting from 1.
 func NodeName(pool string, index int) string { return fmt.Sprintf("%s-%03d", pool, index) }
 

@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 		Provider:  spec.Provider{Type: spec.ProviderLocal, Egress: new(true)},
 		Network:   spec.Network{CIDR: netip.MustParsePrefix("192.168.100.0/24")},
 		Pools:     []spec.Pool{{Name: "compute", Count: new(2), Role: spec.RoleCompute, Image: "debian-13"}},
-		Scheduler: spec.SchedulerSlurm, Head: spec.Head{UserLogins: new(true)}, Slurm: spec.Slurm{SSHNeedsJob: new(false)},
+		Scheduler: spec.SchedulerSlurm, Head: spec.Head{Count: new(1), UserLogins: new(true)}, Slurm: spec.Slurm{SSHNeedsJob: new(false)},
 		Storage: spec.Storage{Home: spec.Home{Source: spec.HomeFromHead}, DataGB: new(100)},
 		Users:   []spec.User{{Name: "hpcuser"}}, Autoscaler: spec.Autoscaler{OnHead: new(false), Credentials: spec.CredentialsInFile},
 	}, parse(t, local))

@@ -34,13 +34,12 @@ type Token struct {
 }
 
 // NewToken makes a token with a fresh secret.
-func NewToken(head netip.Prefix, pin Pin) Token {
-	return Token{
-		Heads:   []netip.AddrPort{netip.AddrPortFrom(head.Addr(), hpcv1.NodePort)},
-		Network: head.Masked(),
-		Pin:     pin,
-		Secret:  RandomBytes(secretSize),
+func NewToken(head netip.Prefix, pin Pin, furtherHeads ...netip.Addr) Token {
+	token := Token{Network: head.Masked(), Pin: pin, Secret: RandomBytes(secretSize)}
+	for _, address := range append([]netip.Addr{head.Addr()}, furtherHeads...) {
+		token.Heads = append(token.Heads, netip.AddrPortFrom(address, hpcv1.NodePort))
 	}
+	return token
 }
 
 // RandomBytes returns size bytes fit for a key.

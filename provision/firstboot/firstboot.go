@@ -36,13 +36,14 @@ type Firewall struct {
 	AllowedIPs []spec.AddressRange
 }
 
-// Node is a node's first boot.
+// Node is the first boot of a node or of a further head.
 type Node struct {
-	AdminKeys    []string
-	Token        trust.Token
-	BinaryURL    string
+	AdminKeys []string
+	Token     trust.Token
+	// BinaryURLs are tried by turns.
+	BinaryURLs   []string
 	BinarySHA256 string
-	// Nil unless it is a login node on a platform with no firewall.
+	// Nil unless it takes SSH from outside, on a platform with no firewall.
 	Firewall *Firewall
 }
 

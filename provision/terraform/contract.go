@@ -63,11 +63,11 @@ type Machine struct {
 	Arch      string  `json:"arch"`
 	Spot      bool    `json:"spot"`
 	Placement *string `json:"placement"`
-	// The head has no pool, and the index 0.
+	// A head has no pool, and the index 0.
 	Role  spec.Role `json:"role"`
 	Pool  string    `json:"pool"`
 	Index int       `json:"index"`
-	// AllowedIPs is nil for all but login nodes, each of which needs a public address.
+	// AllowedIPs is nil for all but login nodes and further heads, each of which needs a public address.
 	AllowedIPs []spec.AddressRange `json:"allowed_ips"`
 
 	// These two are what the flavor says, on a cloud that has no flavors.
@@ -84,7 +84,7 @@ type Outputs struct {
 	DataDevice string `json:"data_device"`
 	// MachineIDs change when a machine is made anew.
 	MachineIDs map[string]string `json:"machine_ids"`
-	// PublicAddresses are those of the login nodes.
+	// PublicAddresses are those of the login nodes and the further heads.
 	PublicAddresses map[string]string `json:"public_addresses"`
 	// Addresses are needed from a platform that chooses them.
 	Addresses map[string]netip.Addr `json:"addresses"`
@@ -127,6 +127,9 @@ func NewMachine(name string, address netip.Addr, file *spec.Cluster) Machine {
 		Address: address, Flavor: pool.Flavor, DiskGB: pool.DiskGB, CPUs: pool.CPUs, GPUs: pool.GPUs,
 		Image: orNull(pool.Image), Arch: file.ArchOf(name), Role: pool.Role, Pool: pool.Name, Index: index, AllowedIPs: pool.AllowedIPs,
 		Spot: pool.Spot && file.IsElastic(name), Placement: orNull(string(pool.Placement)), MachineSettings: pool.Settings,
+	}
+	if machine.Role == spec.RoleHead && name != spec.HeadName {
+		machine.AllowedIPs = file.Network.AllowedIPs
 	}
 	if size, stated := spec.LocalSize(pool.Flavor); stated && file.Provider.Type == spec.ProviderOpenNebula {
 		machine.VCPUs, machine.MemoryMiB = size.CPUs, size.MemoryMiB

@@ -29,17 +29,24 @@ type Permit struct {
 	Data bool
 	// BlankShares is set if the same holds for the managed shares and the storage node's disk, which outlive a lost head.
 	BlankShares bool
-	// Shares is set if the managed shares and the storage node's disk may go that the file no longer has.
+	// Shares is set if the managed shares and the storage node's disk may go that the file no longer has, and be made anew if they are lost.
 	Shares bool
+}
+
+func (p Permit) isBlank(disk Change) bool {
+	if disk.isKept() && !disk.isDataDisk() {
+		return p.BlankShares
+	}
+	return p.Data
 }
 
 // Guard refuses a plan that would remove, replace or rebuild a VM or a disk beyond what is permitted.
 func (p *Plan) Guard(permit Permit) error {
 	var harms []string
 	for _, drifted := range p.shown.ResourceDrift {
-		if gone := changeOf(drifted); gone.Action == Delete && gone.isKept() && p.wants(gone.Resource) && !permit.Data {
+		if gone := changeOf(drifted); gone.Action == Delete && gone.isKept() && p.wants(gone.Resource) && !permit.isBlank(gone) && (gone.isDataDisk() || !permit.Shares) {
 			return fmt.Errorf("the cloud no longer shows the %s (%s), and nothing was changed. Are the credentials and the region this cluster's? "+
-				"If the disk is really gone, 'hpcagent down --delete-data' removes the rest", gone.Resource, gone.Address)
+				"If it is really gone, 'hpcagent down --delete-data' removes the rest, and --delete-data with 'up' or 'restore' makes a share anew, empty", gone.Resource, gone.Address)
 		}
 	}
 	for _, planned := range p.shown.ResourceChanges {
@@ -57,16 +64,12 @@ func (p *Plan) harmOf(planned *tfjson.ResourceChange, permit Permit) string {
 	change := changeOf(planned)
 	_, ofMachine := p.inputs.Machines[change.Key]
 	holdsData := change.IsVM() || change.isDisk()
-	isBlank := permit.Data
-	if change.isKept() && !change.isDataDisk() {
-		isBlank = permit.BlankShares
-	}
 	switch {
 	case change.Action == Create && change.isDataDisk() && !permit.Data:
 		return fmt.Sprintf("make a blank data disk (%s), as its state lacks the one with the homes; is that state lost, or the backend another?", change.Address)
 	case change.Action == "" || change.Action == Create || change.isBookkeeping() || !holdsData && !ofMachine:
 		return ""
-	case change.isDisk() && isBlank, permit.Machines[change.Key] && !change.isKept():
+	case change.isDisk() && permit.isBlank(change), permit.Machines[change.Key] && !change.isKept():
 		return ""
 	case change.Name == shareResource && change.Action == Update, change.isKept() && !p.wants(change.Resource) && permit.Shares:
 		return ""

@@ -76,5 +76,7 @@ func TestTheGuard(t *testing.T) {
 		}
 	}
 	assert.ErrorContains(t, planWith(t, "resource_drift", share, `"delete"`, "").Guard(permit), "the cloud no longer shows the share /apps")
+	assert.Error(t, planWith(t, "resource_drift", share, `"delete"`, "").Guard(Permit{Data: true}), "a restore makes no blank share unasked")
+	assert.NoError(t, planWith(t, "resource_drift", share, `"delete"`, "").Guard(Permit{Data: true, Shares: true}))
 	assert.ErrorContains(t, planWith(t, "resource_drift", disk, `"delete"`, "").Guard(permit), "the cloud no longer shows the data disk")
 }

@@ -27,7 +27,7 @@ func Shares() converge.Step {
 			account := cmp.Or(user.GetAccount(), commonAccount)
 			wanted[account] = append(wanted[account], user.GetName())
 		}
-		if !isOn(facts) || !slurm.Schedules(facts) {
+		if !isOn(facts) || !slurm.Schedules(facts) || !facts.Leads() {
 			done = nil
 		} else if !maps.EqualFunc(wanted, done, slices.Equal) {
 			if err := associate(ctx, facts.GetCluster(), wanted); err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,11 +42,19 @@ func Daemon(systemd *host.Systemd) converge.Step {
 			answers = false
 			return "", stop(ctx, systemd)
 		}
+		// Slurm has room for one backup.
+		hosts := facts.AllHeads()[:min(2, len(facts.AllHeads()))]
+		if !slices.ContainsFunc(hosts, func(head *hpcv1.Host) bool { return head.GetName() == facts.GetSelf().GetName() }) {
+			return "", nil
+		}
 		config := renderConfig(facts.GetAccounting())
 		mark := fmt.Sprintf("%x", sha256.Sum256([]byte(config)))
+		if len(hosts) > 1 {
+			config += "DbdBackupHost=" + hosts[1].GetName() + "\n"
+		}
 		started, err := start(ctx, systemd, facts.GetAccounting(), config)
 		if answers = answers && !started && err == nil; !answers && err == nil {
-			err = awaitAnswer(ctx, facts)
+			err = awaitAnswer(ctx, hosts)
 		}
 		proven, _ := machine.Read(provenFile)
 		switch answers = err == nil; {
@@ -54,8 +63,11 @@ func Daemon(systemd *host.Systemd) converge.Step {
 		case proven == mark || !answers:
 			return "", err
 		}
-		if err := slurm.TakeIDFromDatabase(ctx, machine); err != nil {
-			return "", err
+		// A head that joins later meets the database that the controller already has.
+		if proven != "" || facts.Leads() {
+			if err := slurm.TakeIDFromDatabase(ctx, machine, facts); err != nil {
+				return "", err
+			}
 		}
 		return "", machine.Write(host.File{Path: provenFile, Content: mark, Mode: 0o600})
 	}
@@ -111,9 +123,13 @@ func start(ctx context.Context, systemd *host.Systemd, wanted *hpcv1.Accounting,
 }
 
 // awaitAnswer relies on slurmdbd opening its port only once it has its database, with all tables made.
-func awaitAnswer(ctx context.Context, facts converge.Facts) error {
+// A backup opens its own only when the first is away.
+func awaitAnswer(ctx context.Context, hosts []*hpcv1.Host) error {
+	tries := 0
 	_, err := backoff.Retry(ctx, func() (any, error) {
-		connection, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(facts.GetHead().GetAddress(), daemonPort))
+		address := hosts[tries%len(hosts)].GetAddress()
+		tries++
+		connection, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", net.JoinHostPort(address, daemonPort))
 		if err != nil {
 			return nil, err
 		}
