@@ -40,7 +40,7 @@ func DialAdmin(socket string) (*grpc.ClientConn, error) {
 }
 
 // withHead runs use on a new connection to the head that leads, which is the only one that listens.
-func withHead(identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServiceClient) error) error {
+func withHead(identity *hpcv1.Identity, pin trust.Pin, vigil *vigil, use func(hpcv1.NodeServiceClient) error) error {
 	// gRPC turns the cause of a failed connection into text, so it is kept here too.
 	var cause atomic.Pointer[error]
 	config, err := trust.ClientConfig(identity.GetKey(), identity.GetCertificate(), pin, func(err error) { cause.Store(&err) })
@@ -48,12 +48,7 @@ func withHead(identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServic
 		return err
 	}
 	dialer := net.Dialer{Timeout: connectTimeLimit, KeepAlive: -1, LocalAddr: &net.TCPAddr{IP: net.ParseIP(identity.GetAddress())}}
-	patience, head := hpcv1.KeepaliveTimeout, strings.Join(identity.GetHeads(), " or ")
-	// With another head to turn to, the kernel finds a dead one within seconds, and wakes nobody for that.
-	if len(identity.GetHeads()) > 1 {
-		dialer.Timeout, patience = 2*time.Second, 5*time.Second
-		dialer.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: 3 * time.Second, Interval: time.Second}
-	}
+	head := strings.Join(identity.GetHeads(), " or ")
 	// gRPC tries them in turn, a moment apart, and keeps the first that answers.
 	heads, state := manual.NewBuilderWithScheme("heads"), resolver.State{}
 	for _, address := range identity.GetHeads() {
@@ -62,7 +57,7 @@ func withHead(identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServic
 	heads.InitialState(state)
 	connection, err := grpc.NewClient("heads:///head", grpc.WithResolvers(heads),
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: patience}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: hpcv1.KeepaliveInterval, Timeout: hpcv1.KeepaliveTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(hpcv1.MaxResponse)),
 		grpc.WithStaticStreamWindowSize(hpcv1.Window), grpc.WithStaticConnWindowSize(hpcv1.Window),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
@@ -70,6 +65,7 @@ func withHead(identity *hpcv1.Identity, pin trust.Pin, use func(hpcv1.NodeServic
 			if failure, ok := errors.AsType[*net.OpError](err); ok {
 				cause.CompareAndSwap(nil, new(fmt.Errorf("%w at %s: %w", ErrUnreachable, head, failure.Err)))
 			}
+			vigil.add(socket)
 			return socket, err
 		}),
 	)

@@ -29,7 +29,7 @@ func Join(ctx context.Context, token trust.Token, newcomer Newcomer) (*hpcv1.Ide
 	for _, head := range token.Heads {
 		identity.Heads = append(identity.Heads, head.String())
 	}
-	err := withHead(identity, token.Pin, func(head hpcv1.NodeServiceClient) error {
+	err := withHead(identity, token.Pin, &vigil{}, func(head hpcv1.NodeServiceClient) error {
 		response, err := head.Join(ctx, &hpcv1.JoinRequest{
 			Protocol: hpcv1.Protocol, Secret: token.Secret, Time: timestamppb.Now(),
 			Measured: newcomer.Measured, SshHostKey: newcomer.SSHHostKey,
@@ -47,7 +47,7 @@ func renew(ctx context.Context, identity *hpcv1.Identity, pin trust.Pin) (*hpcv1
 	ctx, cancel := context.WithTimeout(ctx, callTimeLimit)
 	defer cancel()
 	renewed := proto.CloneOf(identity)
-	err := withHead(identity, pin, func(head hpcv1.NodeServiceClient) error {
+	err := withHead(identity, pin, &vigil{}, func(head hpcv1.NodeServiceClient) error {
 		response, err := head.Renew(ctx, &hpcv1.RenewRequest{})
 		renewed.Certificate, renewed.Authority = response.GetCertificate(), response.GetAuthority()
 		return err

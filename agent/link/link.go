@@ -19,7 +19,6 @@ import (
 
 var (
 	errRenewalDue = hpcv1.Refuse(hpcv1.Reason_REASON_CERTIFICATE_LAPSED, "the node's certificate is due for renewal")
-	errOtherHeads = errors.New("there are other heads now")
 	errSilent     = errors.New("the head has gone silent")
 )
 
@@ -48,6 +47,8 @@ type Link struct {
 	// Whether it has several heads, and how long the last stream brought answers.
 	several   bool
 	servedFor time.Duration
+	// Nil on a head.
+	vigil *vigil
 }
 
 // Run reconnects until ctx ends.
@@ -100,10 +101,9 @@ func (l *Link) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = withHead(l.Identity, pin, func(head hpcv1.NodeServiceClient) error { return l.sync(ctx, head) })
-	if errors.Is(err, errOtherHeads) {
-		return l.connect(ctx)
-	} else if hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_CERTIFICATE_LAPSED {
+	l.vigil = &vigil{}
+	err = withHead(l.Identity, pin, l.vigil, func(head hpcv1.NodeServiceClient) error { return l.sync(ctx, head) })
+	if hpcv1.ReasonOf(err) != hpcv1.Reason_REASON_CERTIFICATE_LAPSED {
 		return err
 	}
 	renewed, err := renew(ctx, l.Identity, pin)
@@ -149,6 +149,9 @@ func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
 			for _, pool := range desired.GetPools() {
 				l.nodes += pool.GetCount()
 			}
+			if l.several && l.vigil != nil {
+				l.vigil.begin()
+			}
 		}
 		if err := l.Agent.Receive(response); err != nil {
 			return err
@@ -166,7 +169,7 @@ func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
 	}
 }
 
-// followHeads saves a new list. It ends a connection that was made for a lone head, whose loss it would be slow to notice.
+// followHeads saves a new list.
 func (l *Link) followHeads(heads []*hpcv1.Host) error {
 	var addresses []string
 	for _, head := range heads {
@@ -178,13 +181,11 @@ func (l *Link) followHeads(heads []*hpcv1.Host) error {
 	}
 	next := proto.CloneOf(l.Identity)
 	next.Heads = addresses
-	if err := l.Agent.SaveIdentity(next); err != nil {
-		return err
+	err := l.Agent.SaveIdentity(next)
+	if err == nil {
+		l.Identity = next
 	}
-	if l.Identity = next; len(before) == 1 {
-		return errOtherHeads
-	}
-	return nil
+	return err
 }
 
 // sendReports needs to return no error, as Recv gets the same one.
