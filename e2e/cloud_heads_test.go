@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -40,16 +41,19 @@ func TestSeveralHeadsOnACloud(t *testing.T) {
 
 	t.Run("without the first head, the admin gets in and another head finishes the scaling", func(t *testing.T) {
 		c.head = c.cloud.Machine(thirdHead)
-		asked := c.askedOf("compute").Load()
-		job := c.submit(t, "-w compute-002,compute-003 --wrap 'srun true'")
-		time.Sleep(saveTime / 2)
-		c.cloud.Machine(headAddress).PowerOff()
-		eventually(t, c.admin, takeover, "hpcagent status", "it leads")
+		job := c.submit(t, "-H -w compute-002,compute-003 --wrap 'srun true'")
+		time.Sleep(saveTime)
+		// The head goes while the cloud has its calls in hand.
+		powerOff := sync.OnceFunc(c.cloud.Machine(headAddress).PowerOff)
+		c.faults.Store("compute", cloudFault(func() (string, error) { powerOff(); return "", nil }))
+		run(t, c.head, "scontrol release "+job)
+		eventually(t, c.admin, takeover, "hpcagent status | grep '^head '", "offline")
 		assert.Equal(t, "head2\ncompute-001", run(t, c.admin, "hpcagent ssh -- hostname; hpcagent ssh compute-001 -- hostname"))
 		c.awaitJob(t, job, "JobState=COMPLETED")
-		assert.EqualValues(t, 2, c.askedOf("compute").Load()-asked)
 		c.awaitJob(t, c.submit(t, "-w compute-004 --wrap true"), "JobState=COMPLETED")
 		c.awaitNone(t, "/")
+		assert.NotContains(t, run(t, c.head, "journalctl -u hpcagent-autoscale")+run(t, c.cloud.Machine(secondHead), "journalctl -u hpcagent-autoscale"), "is in use",
+			"no machine is asked for while it exists")
 		run(t, c.admin, "hpcagent rotate ssh-key; hpcagent rotate password; hpcagent rotate munge")
 	})
 	t.Run("the first head is made anew", func(t *testing.T) {
@@ -60,6 +64,7 @@ func TestSeveralHeadsOnACloud(t *testing.T) {
 	t.Run("of two heads, a lost one is replaced", func(t *testing.T) {
 		up(t, 2)
 		assert.Equal(t, []string{"delete " + thirdHead}, fixedEvents())
+		time.Sleep(saveTime)
 		c.cloud.Machine(secondHead).PowerOff()
 		eventually(t, c.admin, takeover, "hpcagent status", "changes are paused")
 		assert.Contains(t, fails(t, c.admin, "hpcagent node replace head2"), "add --yes")
@@ -69,7 +74,7 @@ func TestSeveralHeadsOnACloud(t *testing.T) {
 	t.Run("the queue outlives all machines", func(t *testing.T) {
 		c.head = c.cloud.Machine(headAddress)
 		c.submit(t, "-H -J kept --wrap true")
-		time.Sleep(saveTime / 2)
+		time.Sleep(saveTime)
 		run(t, c.admin, "hpcagent down --yes")
 		up(t, 2)
 		assert.Equal(t, "kept", run(t, c.admin, "hpcagent ssh head2 -- squeue -ho %j"))

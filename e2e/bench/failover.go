@@ -74,7 +74,8 @@ func formWithThreeHeads(ctx context.Context, hosts *lab.Lab, round int) error {
 }
 
 func timeRestarts(ctx context.Context, hosts *lab.Lab, binary string, times *[2][]float64) error {
-	alone := formation{hosts: len(hosts.Hosts), home: "none"}
+	// The pool keeps room for a token.
+	alone := formation{hosts: len(hosts.Hosts) + 1, home: "none"}
 	if err := errors.Join(reset(ctx, hosts, binary), alone.withAgent(ctx, hosts)); err != nil {
 		return err
 	}
