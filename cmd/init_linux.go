@@ -124,7 +124,7 @@ func becomeHead(ctx context.Context, source provision.Source, request *hpcv1.Con
 		if from.HeadPrefix != request.GetHeadPrefix() {
 			return nil, fmt.Errorf("the nodes look for the head at %s, but this machine is %s; give it that address", from.HeadPrefix, request.GetHeadPrefix())
 		}
-		if err := operate.Unpack(from, request.GetSeed() == nil); err != nil {
+		if err := operate.Unpack(ctx, from, request.GetSeed() == nil); err != nil {
 			return nil, err
 		}
 	}

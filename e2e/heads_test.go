@@ -38,6 +38,7 @@ func (c *council) startJob(t *testing.T) {
 	t.Helper()
 	run(t, c.other(), "install -d -o hpcuser /shared/work; "+asUser(lastingJob))
 	eventually(t, c.nodes[1], time.Minute, "pgrep -lx lasting", "lasting")
+	time.Sleep(saveTime)
 }
 
 // newCouncil starts with one head, and then raises head.count. On Slurm 22.05 a job knows only the heads that there were at its start.
@@ -195,7 +196,6 @@ func TestTwoHeads(t *testing.T) {
 	first, second := c.heads["head"], c.heads["head2"]
 	assert.Contains(t, fails(t, second, "hpcagent node remove --yes head2"), "run this on another head")
 	run(t, first, applyScript(withHeads(2, "users: [{name: hpcuser}, {name: latest}]")))
-	time.Sleep(saveTime)
 	first.PowerOff()
 	delete(c.heads, "head")
 
@@ -213,4 +213,22 @@ func TestTwoHeads(t *testing.T) {
 	second.PowerOff()
 	takesJobs(t, first)
 	c.finishJob(t, first)
+}
+
+func TestAllHeadsAreRestoredFromABackup(t *testing.T) {
+	c, _ := newCouncil(t, lab.Debian13, 2, 0)
+	first, second := c.heads["head"], c.heads["head2"]
+	const passphrase = "export HPCAGENT_BACKUP_PASSPHRASE=long-enough-for-a-test; "
+	run(t, second, passphrase+"hpcagent backup "+lab.SharedPath+"/backup")
+	blank := func(host *lab.Host) {
+		require.NoError(t, host.Rewind(t.Context()))
+		require.NoError(t, host.Push(t.Context(), binary, "/usr/local/bin/hpcagent"))
+	}
+	blank(first)
+	assert.Contains(t, fails(t, first, passphrase+"hpcagent restore "+lab.SharedPath+"/backup"), "lives and knows more than any backup")
+	blank(second)
+	assert.Contains(t, run(t, first, passphrase+"hpcagent restore "+lab.SharedPath+"/backup"), "The head is restored")
+	assert.Equal(t, "head2 is ready.", run(t, second, joinScript(t, first, "--head")))
+	c.awaitWell(t)
+	assert.Equal(t, "held", run(t, second, "squeue -h -n held -o %j"))
 }

@@ -16,6 +16,9 @@ import (
 	"hpcagent/proto/spec"
 )
 
+// How long an sshd gets to show that it is there.
+const greetingLimit = 5 * time.Second
+
 // door is a head's sshd, as this machine reaches it.
 type door struct {
 	name string
@@ -49,7 +52,7 @@ func (c *Cluster) doors() []door {
 // openDoors leaves out the heads that are to be replaced, and those whose sshd does not greet within a moment of another's.
 // If none greets it returns all, so that logging in finds out why.
 func (c *Cluster) openDoors(ctx context.Context) []door {
-	const patience, moment = 5 * time.Second, 500 * time.Millisecond
+	const moment = 500 * time.Millisecond
 	doors := c.doors()
 	if staying := slices.DeleteFunc(c.doors(), func(each door) bool { return slices.Contains(c.intent.replace, each.name) }); len(staying) > 0 {
 		doors = staying
@@ -57,7 +60,7 @@ func (c *Cluster) openDoors(ctx context.Context) []door {
 	if len(doors) == 1 {
 		return doors
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, greetingLimit)
 	defer cancel()
 	greeted := make(chan string, len(doors))
 	for _, each := range doors {

@@ -108,6 +108,13 @@ func (c *Cluster) Restore(ctx context.Context, from *backup.Backup, approve func
 	case copied == nil || copied.ID != c.state.ID:
 		return "", fmt.Errorf("this backup is of another cluster called %s", c.Name)
 	}
+	for _, head := range c.furtherHeads() {
+		briefly, cancel := context.WithTimeout(ctx, greetingLimit)
+		lives := head.Public != "" && greets(briefly, head.Public)
+		if cancel(); lives {
+			return "", fmt.Errorf("%s lives and knows more than any backup; run 'hpcagent node replace head'", head.Name)
+		}
+	}
 	restore := intent{restore: from}
 	for _, machine := range c.state.Machines[min(1, len(c.state.Machines)):] {
 		if spec.IsHead(machine.Name) || !slices.ContainsFunc(copied.Machines, func(then Machine) bool { return bytes.Equal(then.TokenHash, machine.TokenHash) }) {

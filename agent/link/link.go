@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +40,11 @@ func (o *Operator) Backup(ctx context.Context) (*backup.Backup, error) {
 	snapshot, err := call(ctx, o.admin.Snapshot, &hpcv1.SnapshotRequest{Actor: o.Actor})
 	made := &backup.Backup{
 		Time: time.Now().UTC(), File: stored.GetFile(), HeadPrefix: stored.GetHeadPrefix(), Files: map[string][]byte{storeFile: snapshot.GetStore()},
+	}
+	for _, head := range stored.GetHeads() {
+		if head.GetName() != spec.HeadName {
+			made.OtherHeads = append(made.OtherHeads, head.GetAddress())
+		}
 	}
 	facts, factsErr := agent.State{}.Facts()
 	err = errors.Join(err, factsErr, addDumps(ctx, made, facts))
@@ -116,9 +123,14 @@ func (o *Operator) BackUpOnSchedule(ctx context.Context) (string, error) {
 }
 
 // Unpack puts a backup's files on a machine that has no head's state. A provisioner has already given it a host key.
-func Unpack(from *backup.Backup, withHostKey bool) error {
+func Unpack(ctx context.Context, from *backup.Backup, withHostKey bool) error {
 	if _, err := os.Stat(storeFile); err == nil {
 		return fmt.Errorf("this machine already has a head's state, which was left as it is; to replace it, stop hpcagent's two units and move %s away", storeFile)
+	}
+	for _, address := range from.OtherHeads {
+		if other, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(hpcv1.PeerPort))); err == nil {
+			return errors.Join(fmt.Errorf("the head at %s lives and knows more than any backup; run 'hpcagent node replace --gone head' there", address), other.Close())
+		}
 	}
 	var files []host.File
 	for path, content := range from.Files {

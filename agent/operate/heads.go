@@ -24,9 +24,11 @@ func (o *Operator) takeTurn(ctx context.Context) error {
 		response, err := call(ctx, o.admin.TakeTurn, request)
 		if err != nil {
 			return err
-		} else if !response.GetBusy() {
+		}
+		if !response.GetBusy() {
 			break
-		} else if !told {
+		}
+		if !told {
 			o.Say("waiting for an hpcagent command on another head to finish")
 		}
 		time.Sleep(250 * time.Millisecond)

@@ -70,6 +70,12 @@ func (o *Operator) RotateMunge(ctx context.Context, force bool) (string, error) 
 		return "", errNoMunge
 	}
 	left := names(absent, isNotReady)
+	// A backup controller may be taking over.
+	if len(spec.HeadsAmong(slices.Concat(r.machines, left))) > 1 {
+		if err := slurm.AwaitController(ctx); err != nil {
+			return "", fmt.Errorf("nothing was changed: %w", err)
+		}
+	}
 	if err := r.holdBack(ctx, absent, force); err != nil {
 		return "", err
 	}

@@ -64,7 +64,7 @@ func (o *Operator) Resume(ctx context.Context, nodes []string) (string, error) {
 
 // Remove is for machines that the admin already had. Unless they are known to be gone they keep the munge key, so that is replaced.
 func (o *Operator) Remove(ctx context.Context, nodes []string, gone bool, approve func() error) (string, error) {
-	approve, onlyHeads := sync.OnceValue(approve), len(spec.HeadsAmong(nodes)) == len(nodes)
+	approve, onlyLostHeads := sync.OnceValue(approve), gone && len(spec.HeadsAmong(nodes)) == len(nodes)
 	// Nothing else can be asked without a leader.
 	if _, _, err := o.File(ctx); gone && hpcv1.ReasonOf(err) == hpcv1.Reason_REASON_NO_LEADER {
 		if err := approve(); err != nil {
@@ -79,7 +79,7 @@ func (o *Operator) Remove(ctx context.Context, nodes []string, gone bool, approv
 	if err := errors.Join(o.begin(ctx), o.checkNodes(ctx, nodes)); err != nil {
 		return "", err
 	}
-	if _, file, err := o.File(ctx); err != nil || file.Provisioned() && !(gone && onlyHeads) {
+	if _, file, err := o.File(ctx); err != nil || file.Provisioned() && !onlyLostHeads {
 		return "", errors.Join(err, errors.New("'up' makes this cluster's machines; run this on an admin's machine"))
 	}
 	if err := approve(); err != nil {

@@ -58,7 +58,7 @@ func (s *Slurm) Install(installed func(*hpcv1.SlurmInstall)) converge.Step {
 			installed(&hpcv1.SlurmInstall{})
 			return "", nil
 		}
-		if !(facts.IsHead() && facts.Leads()) && facts.GetSlurm().GetRelease() == "" {
+		if !facts.Leads() && facts.GetSlurm().GetRelease() == "" {
 			return "", converge.WaitFor("the head to install Slurm")
 		}
 		if err := s.installPackages(ctx, facts); err != nil {

@@ -24,7 +24,9 @@ func commandsOn(count int) func(context.Context, string, string) error {
 	return func(ctx context.Context, name, binary string) error {
 		return onFormedCluster(ctx, binary, count, func(hosts *lab.Lab) error {
 			onHead := func(script string) func(int) (string, error) {
-				return func(round int) (string, error) { return hosts.Hosts[0].Run(ctx, fmt.Sprintf("n=%d; %s", round, script)) }
+				return func(round int) (string, error) {
+					return hosts.Hosts[0].Run(ctx, fmt.Sprintf("n=%d; %s", round, script))
+				}
 			}
 			for _, command := range everyday {
 				ours, plain, err := alternate(3, onHead(command[1]), onHead(command[2]))

@@ -31,6 +31,8 @@ type Backup struct {
 	// File is the cluster file, and HeadPrefix the address at which nodes look for the head.
 	File       []byte `json:"file"`
 	HeadPrefix string `json:"head_prefix"`
+	// OtherHeads are the addresses of the heads after the first.
+	OtherHeads []string `json:"other_heads,omitempty"`
 	// Files are by their paths on the head.
 	Files map[string][]byte `json:"files"`
 }
