@@ -125,6 +125,11 @@ func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Wr
 	return h.sudoSaying(ctx, stdin, stdout, func(string) {}, args...)
 }
 
+// asActor is the command that runs hpcagent there in this admin's name.
+func (h *headConnection) asActor(args ...string) []string {
+	return append([]string{"env", "HPCAGENT_ACTOR=" + h.actor, headBinary}, args...)
+}
+
 // How hpcagent starts the lines that it writes to stderr.
 const sayPrefix, errorPrefix = "hpcagent: ", "hpcagent: error: "
 

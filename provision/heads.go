@@ -163,6 +163,6 @@ func (c *Cluster) regainQuorum(ctx context.Context, lost []string, approve func(
 		if err := approve(Plan{Machines: c.state.Machines, Notes: []string{note}}); err != nil {
 			return err
 		}
-		return head.sudoSaying(ctx, nil, nil, progress.Note, append([]string{"env", "HPCAGENT_ACTOR=" + head.actor, headBinary, "node", "remove", "--yes", "--gone"}, lost...)...)
+		return head.sudoSaying(ctx, nil, nil, progress.Note, head.asActor(append([]string{"node", "remove", "--yes", "--gone"}, lost...)...)...)
 	})
 }

@@ -46,7 +46,7 @@ func (h *headConnection) vacate(ctx context.Context, nodes []string, progress Pr
 	if len(nodes) == 0 {
 		return nil
 	}
-	return h.sudoSaying(ctx, strings.NewReader(strings.Join(nodes, "\n")), nil, progress.Note, append([]string{headBinary, "vacate"}, options...)...)
+	return h.sudoSaying(ctx, strings.NewReader(strings.Join(nodes, "\n")), nil, progress.Note, h.asActor(append([]string{"vacate"}, options...)...)...)
 }
 
 func (c *Cluster) upWith(ctx context.Context, intent intent, approve func(Plan) error, progress Progress) (string, error) {
@@ -127,6 +127,6 @@ func (c *Cluster) Restore(ctx context.Context, from *backup.Backup, approve func
 // OnHead runs hpcagent with these arguments as root on the head, in this admin's name.
 func (c *Cluster) OnHead(ctx context.Context, stdin io.Reader, stdout io.Writer, say func(string), args ...string) error {
 	return c.withHead(ctx, func(head *headConnection) error {
-		return head.sudoSaying(ctx, stdin, stdout, say, append([]string{"env", "HPCAGENT_ACTOR=" + head.actor, headBinary}, args...)...)
+		return head.sudoSaying(ctx, stdin, stdout, say, head.asActor(args...)...)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/login"
@@ -40,7 +41,10 @@ func (c *Cluster) firewall(allowed []spec.AddressRange) *firstboot.Firewall {
 
 // userData lets all new machines boot at once. managementKey is public, and empty for an admin who has none.
 func (c *Cluster) userData(managementKey string) (map[string]string, error) {
-	head := firstboot.Head{AdminKeys: c.File.AdminKeys(), StartsOver: !c.state.formed(), Firewall: c.firewall(c.File.Network.AllowedIPs), HostKey: c.state.throwawayKey().Private}
+	head := firstboot.Head{
+		AdminKeys: c.File.AdminKeys(), StartsOver: !c.state.formed() || slices.Contains(c.intent.replace, spec.HeadName),
+		Firewall: c.firewall(c.File.Network.AllowedIPs), HostKey: c.state.throwawayKey().Private,
+	}
 	var keys []string
 	if managementKey != "" {
 		head.AdminKeys, keys = append(head.AdminKeys, managementKey), []string{managementKey}

@@ -22,7 +22,7 @@ var scripts embed.FS
 // Head is a head's first boot. It only opens the door for the provisioner.
 type Head struct {
 	AdminKeys []string
-	// StartsOver is set if all machines are new, though the head's disk may not be.
+	// StartsOver is set if what a kept disk holds is out of date: all machines are new, or the other heads have taken this one out.
 	StartsOver bool
 	// Nil where the platform has a firewall.
 	Firewall *Firewall
