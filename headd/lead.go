@@ -157,6 +157,7 @@ func (d *Daemon) followElection() {
 		return
 	}
 	d.published.publish(d.store)
+	d.roster.update(func() { clear(d.roster.lastSeen) })
 	// The files and the authority are the newest before anyone is let in.
 	d.logTrouble(errors.Join(d.mirrorFiles(), d.openPorts()))
 	d.beginReign(term, true)

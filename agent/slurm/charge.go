@@ -27,6 +27,10 @@ func parseBeat(content []byte) beat {
 	return beat{int64(binary.BigEndian.Uint64(content)), int(binary.BigEndian.Uint64(content[8:]))}
 }
 
+func (b beat) bytes() []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(b.time)), uint64(b.place))
+}
+
 // charge decides, from the beats and by this machine's clock alone, whether its controller may start and whether it must end.
 //
 // Slurm's first controller takes the queue back as it starts, and its clients never look past one that listens but stands by.
@@ -39,6 +43,8 @@ type charge struct {
 	live bool
 	// When the last two beats of heads after this one were seen, the newer first.
 	later [2]time.Time
+	// When the first head began to take over from a later one.
+	claimedAt time.Time
 }
 
 func (c *charge) observe(now time.Time, seen beat, own int) {
@@ -73,4 +79,19 @@ func (c *charge) superseded(now time.Time) bool { return now.Sub(c.later[1]) < s
 // hangs is true of a controller that has beaten since it started, and then stopped though the share answers.
 func (c *charge) hangs(own int, started time.Time) bool {
 	return c.live && c.last.place == own && c.changedAt.After(started) && c.readAt.Sub(c.changedAt) > staleAfter
+}
+
+// claim is for the first head, whose controller does not wait for another as backups do. To keep a backup from taking over too,
+// the head beats in its name from a moment before it starts. It reports whether that moment has passed.
+func (c *charge) claim(now time.Time) bool {
+	const notice = 1500 * time.Millisecond
+	if c.last.place > 0 && !c.claims(now) {
+		c.claimedAt = now
+	}
+	return now.Sub(c.claimedAt) > notice
+}
+
+// claims lasts as long as a controller may wait for a frozen head before it beats by itself.
+func (c *charge) claims(now time.Time) bool {
+	return now.Sub(c.claimedAt) < 2*takeoverAfter && c.claimedAt.After(c.later[0])
 }

@@ -73,3 +73,21 @@ func TestAHeadThatKnowsFewerNodesStartsNoController(t *testing.T) {
 		assert.Equal(t, barred, verdict.bar != "", known)
 	}
 }
+
+func TestTheFirstHeadAnnouncesItselfBeforeItTakesOver(t *testing.T) {
+	heads := []*hpcv1.Host{{Name: "head"}, {Name: "head2"}, {Name: "head3"}}
+	standing := Standing{Facts: converge.Facts{Desired: &hpcv1.Desired{Self: heads[0], Heads: &hpcv1.Heads{All: heads}}}, Led: true}
+	now, warden := time.Unix(1e9, 0), &Warden{}
+	after := func(beating int, span time.Duration) (bar string, claims bool) {
+		watch(&warden.charge, &now, 0, beating, span)
+		_, verdict := warden.weigh(now, standing)
+		return verdict.bar, warden.charge.claims(now)
+	}
+	after(1, time.Minute)
+	bar, claims := after(-1, takeoverAfter-time.Second)
+	assert.Equal(t, []any{"it is about to take over", true}, []any{bar, claims})
+	bar, claims = after(0, 2*time.Second)
+	assert.Equal(t, []any{"", true}, []any{bar, claims})
+	bar, claims = after(2, time.Second)
+	assert.Equal(t, []any{"the controller on head3 is in charge", false}, []any{bar, claims}, "it gives way to a backup that was quicker")
+}

@@ -26,7 +26,7 @@ import (
 const markFile = "/hpcagent"
 
 // PassingFiles are those in the state folder that are true only of the running controllers.
-var PassingFiles = []string{"slurmctld.pid", "heartbeat", markFile[1:]}
+var PassingFiles = []string{"slurmctld.pid", heartbeatFile[1:], markFile[1:]}
 
 const markFormat = "version 1\nepoch %d\njoined %d\n"
 

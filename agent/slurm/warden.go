@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"hpcagent/agent/converge"
 	"hpcagent/agent/host"
 	"hpcagent/proto/hpcv1"
@@ -22,7 +24,10 @@ import (
 // Charge is the topic of a change in which head's controller may run.
 const Charge converge.Topic = "charge"
 
-const wardenTick = 250 * time.Millisecond
+const (
+	wardenTick    = 250 * time.Millisecond
+	heartbeatFile = "/heartbeat"
+)
 
 // Standing is what the agent knows of its own head.
 type Standing struct {
@@ -81,9 +86,15 @@ func (w *Warden) Run(ctx context.Context) {
 func (w *Warden) read(facts converge.Facts) {
 	var content []byte
 	var known mark
+	w.mutex.Lock()
 	began := time.Now()
+	claims, unanswered := w.charge.claims(began), w.charge.last
+	w.mutex.Unlock()
 	err := InState(facts, func(folder string) (err error) {
-		content, _ = os.ReadFile(folder + "/heartbeat") // one controller alone writes none
+		content, _ = os.ReadFile(folder + heartbeatFile) // one controller alone writes none
+		if last := parseBeat(content); claims && (last.place == 0 || last == unanswered) {
+			_ = renameio.WriteFile(folder+heartbeatFile, beat{time: began.Unix()}.bytes(), 0o600, renameio.WithTempDir(folder)) // the next turn tries again
+		}
 		known, err = readMark(folder)
 		return err
 	})
@@ -199,6 +210,11 @@ func (w *Warden) weigh(now time.Time, standing Standing) (fence string, next ver
 		next.bar = "another head's controller may be in charge"
 	case markOf(standing.Facts).isBehind(w.mark):
 		next.bar = "this head has yet to hear of the newest nodes"
+	case own == 0 && len(heads) > 1 && w.pid == 0 && !w.charge.claim(now):
+		next.bar = "it is about to take over"
+	}
+	if fence != "" {
+		w.charge.claimedAt = time.Time{}
 	}
 	return fence, next
 }
