@@ -40,6 +40,7 @@ type coup struct {
 }
 
 func TestFailoversLoseNothing(t *testing.T) {
+	t.Parallel()
 	seed := number("FAULT_SEED", 1)
 	cluster, spare := newCouncil(t, []*lab.Image{lab.Debian12, lab.Debian13}[seed%2], 3, 1)
 	c := &coup{council: cluster, random: rand.New(rand.NewPCG(uint64(seed), 0)), newcomer: spare[0], counts: map[string]int{}}
@@ -131,14 +132,14 @@ func (c *coup) checkAllAgree(t *testing.T, work, keyBefore, script string) {
 // watchBeats notes each controller that writes Slurm's heartbeat after another, until the function that it returns is called.
 func (c *coup) watchBeats(t *testing.T) func() []int {
 	t.Helper()
-	paths, _ := filepath.Glob(c.lab.SharedFolder() + "/state/*/heartbeat")
+	paths, _ := filepath.Glob(c.lab.SharedFolder() + "/state/*")
 	require.Len(t, paths, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	seen := make(chan []int, 1)
 	go func() {
 		var places []int
 		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-			if beat, _ := os.ReadFile(paths[0]); len(beat) == 16 {
+			if beat, _ := os.ReadFile(paths[0] + "/heartbeat"); len(beat) == 16 {
 				places = slices.Compact(append(places, int(beat[15])))
 			}
 		}

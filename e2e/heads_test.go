@@ -15,7 +15,7 @@ import (
 	"hpcagent/e2e/lab"
 )
 
-// Heads take over within half a minute, and these tests share their cores.
+// Heads take over within half a minute. Their tests mostly wait for that, so they run side by side.
 const takeover = 2 * time.Minute
 
 // council is a cluster with several heads. Its first two nodes run an MPI job until it is told to end.
@@ -104,6 +104,7 @@ func (c *council) finishJob(t *testing.T, head *lab.Host) {
 }
 
 func TestThreeHeads(t *testing.T) {
+	t.Parallel()
 	c, spare := newCouncil(t, lab.Debian13, 3, 2)
 	first, second, third := c.heads["head"], c.heads["head2"], c.heads["head3"]
 	const password = "cat /var/lib/hpcagent/head/credentials/consumer.json"
@@ -192,6 +193,7 @@ func eventualToken(t *testing.T, head *lab.Host) string {
 }
 
 func TestTwoHeads(t *testing.T) {
+	t.Parallel()
 	c, _ := newCouncil(t, lab.Debian12, 2, 0)
 	first, second := c.heads["head"], c.heads["head2"]
 	assert.Contains(t, fails(t, second, "hpcagent node remove --yes head2"), "run this on another head")

@@ -2,14 +2,10 @@ package slurm
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"net"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,7 +14,6 @@ import (
 	"hpcagent/agent/converge"
 	"hpcagent/agent/host"
 	"hpcagent/proto/hpcv1"
-	"hpcagent/proto/spec"
 )
 
 // Charge is the topic of a change in which head's controller may run.
@@ -91,7 +86,11 @@ func (w *Warden) read(facts converge.Facts) {
 	claims, unanswered := w.charge.claims(began), w.charge.last
 	w.mutex.Unlock()
 	err := InState(facts, func(folder string) (err error) {
-		content, _ = os.ReadFile(folder + heartbeatFile) // one controller alone writes none
+		// Slurm deletes the file just before it puts the next in place. One controller alone writes none.
+		if content, err = os.ReadFile(folder + heartbeatFile); err != nil {
+			time.Sleep(wardenTick / 5)
+			content, _ = os.ReadFile(folder + heartbeatFile)
+		}
 		if last := parseBeat(content); claims && (last.place == 0 || last == unanswered) {
 			_ = renameio.WriteFile(folder+heartbeatFile, beat{time: began.Unix()}.bytes(), 0o600, renameio.WithTempDir(folder)) // the next turn tries again
 		}
@@ -107,47 +106,6 @@ func (w *Warden) read(facts converge.Facts) {
 		w.mark = known
 		w.charge.observe(time.Now(), parseBeat(content), placeOf(facts))
 	}
-}
-
-// probe tells a head that is cut off from one that has only lost the other heads.
-func (w *Warden) probe(ctx context.Context, standing Standing) {
-	var asked sync.WaitGroup
-	var answered atomic.Bool
-	witnesses := witnessesOf(standing.Facts)
-	for _, address := range witnesses {
-		if standing.Led {
-			break
-		}
-		asked.Go(func() {
-			connection, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(hpcv1.BinaryPort)))
-			if err == nil && connection.Close() == nil || errors.Is(err, syscall.ECONNREFUSED) {
-				answered.Store(true)
-			}
-		})
-	}
-	asked.Wait()
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if standing.Led || answered.Load() || len(witnesses) == 0 {
-		w.aloneSince = time.Time{}
-	} else if w.aloneSince.IsZero() {
-		w.aloneSince = time.Now()
-	}
-}
-
-// witnessesOf is empty without a fixed node that runs jobs, as one of two heads could then not tell which is cut off.
-func witnessesOf(facts converge.Facts) (addresses []string) {
-	const mostNodes = 16
-	nodes := computing(facts, facts.Joined)
-	if len(facts.AllHeads()) < 2 || len(nodes) == 0 && len(facts.AllHeads()) < len(spec.AllHeadNames()) {
-		return nil
-	}
-	for _, machine := range slices.Concat(facts.AllHeads(), nodes[:min(len(nodes), mostNodes)]) {
-		if machine.GetName() != facts.GetSelf().GetName() {
-			addresses = append(addresses, machine.GetAddress())
-		}
-	}
-	return addresses
 }
 
 // Judge ends the controller if it must. It returns the head whose controller is in charge, if that is known.
