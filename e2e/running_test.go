@@ -85,6 +85,12 @@ func TestKeysAreRotatedWhileJobsRun(t *testing.T) {
 		eventually(t, r.head, time.Minute, "cat /tmp/rotated", "replaced on 4 machines")
 		assert.Empty(t, run(t, r.spare, "systemctl list-units -q 'hpcagent-munge*'; find /run/munge -name 'hpcagent*'"))
 	})
+	r.step(t, "a node that failed its pings before munge changed answers again at once", func(t *testing.T) {
+		const unheard = "echo start $(sinfo -hN --dead -o %N) end"
+		assert.Equal(t, "start compute-003 end", run(t, r.head, "scontrol update node=compute-003 state=noresp; "+unheard))
+		run(t, r.spare, "systemctl restart munge")
+		eventually(t, r.head, 15*time.Second, unheard, "start end")
+	})
 	r.step(t, "an unreachable node with a job stops it", func(t *testing.T) {
 		before := mungeKey(t, r.head)
 		run(t, r.first, "systemctl stop hpcagent-agent")

@@ -44,6 +44,9 @@ func (s *Slurm) Node(needs []string, mungeUnit string) converge.Step {
 		if err == nil && munged != node.provenMunge {
 			if err = checkMunge(ctx, facts); err == nil {
 				node.provenMunge = munged
+				if node.registered {
+					_, _ = node.show(ctx, facts, munged) // without it, the node only waits longer
+				}
 			}
 		}
 		return remark, err
@@ -55,7 +58,9 @@ type node struct {
 	*Slurm
 	registered  bool
 	provenMunge uint32
-	startedAt   time.Time
+	// The munged with which slurmd last began to register.
+	announcedWith uint32
+	startedAt     time.Time
 }
 
 func (n *node) runDaemon(ctx context.Context, facts converge.Facts, plugins plugins, munged uint32) error {
@@ -74,8 +79,11 @@ func (n *node) runDaemon(ctx context.Context, facts converge.Facts, plugins plug
 	if started || n.startedAt.IsZero() {
 		n.registered, n.startedAt = false, time.Now()
 	}
+	if started {
+		n.announcedWith = munged
+	}
 	if err == nil && !n.registered {
-		err = checkRegistered(ctx, facts.GetSelf().GetName(), time.Since(n.startedAt))
+		err = n.checkRegistered(ctx, facts, munged)
 		n.registered, n.provenMunge = err == nil, munged
 	}
 	return err
@@ -118,12 +126,22 @@ func (s *Slurm) configureNode(facts converge.Facts, plugins plugins) error {
 	return errors.Join(machine.MakeDir(spoolDir, 0o755, host.Owner{}), machine.Write(append(files, options)...))
 }
 
-func checkRegistered(ctx context.Context, name string, waited time.Duration) error {
-	output, err := host.Run(ctx, "scontrol", "show", "node", name)
+// show is what the controller has on this node. One that was late for a change of key has failed its pings, and would get
+// the next only after 100 s, so slurmd is made to register again.
+func (n *node) show(ctx context.Context, facts converge.Facts, munged uint32) (string, error) {
+	output, err := host.Run(ctx, "scontrol", "show", "node", facts.GetSelf().GetName())
+	if err == nil && n.announcedWith != munged && strings.Contains(output, "NOT_RESPONDING") {
+		n.announcedWith, err = munged, n.Systemd.Reload(ctx, nodeUnit)
+	}
+	return output, err
+}
+
+func (n *node) checkRegistered(ctx context.Context, facts converge.Facts, munged uint32) error {
+	output, err := n.show(ctx, facts, munged)
 	if err == nil {
 		err = readRegistration(output)
 	}
-	if err != nil && waited > startPatience/4 {
+	if err != nil && time.Since(n.startedAt) > startPatience/4 {
 		err = fmt.Errorf("%w; slurmd says: %s", err, host.Journal(ctx, nodeUnit))
 	}
 	return converge.Patiently(startPatience, err)
