@@ -76,6 +76,10 @@ func (c *coup) round(t *testing.T, round int, kind string) {
 	time.Sleep(time.Duration(c.random.IntN(400)) * time.Millisecond)
 	mend, err := headFaults[kind](t.Context(), c.heads[victim])
 	require.NoError(t, err)
+	if kind == freeze {
+		// After a failure, a frozen head would never give its journal.
+		defer func() { _ = mend() }()
+	}
 
 	if strings.HasSuffix(kind, "link") {
 		fails(t, c.heads[victim], "timeout 20 hpcagent token")

@@ -87,8 +87,10 @@ func TestKeysAreRotatedWhileJobsRun(t *testing.T) {
 	})
 	r.step(t, "a node that failed its pings before munge changed answers again at once", func(t *testing.T) {
 		const unheard = "echo start $(sinfo -hN --dead -o %N) end"
-		assert.Equal(t, "start compute-003 end", run(t, r.head, "scontrol update node=compute-003 state=noresp; "+unheard))
-		run(t, r.spare, "systemctl restart munge")
+		run(t, r.spare, "systemctl kill -s STOP hpcagent-agent; head -c 64 /dev/urandom >/etc/munge/munge.key; systemctl restart munge")
+		// This has the controller ping it now.
+		assert.Equal(t, "start compute-003 end", run(t, r.head, "scontrol update node=compute-003 state=noresp; sleep 5; "+unheard))
+		run(t, r.spare, "systemctl kill -s CONT hpcagent-agent")
 		eventually(t, r.head, 15*time.Second, unheard, "start end")
 	})
 	r.step(t, "an unreachable node with a job stops it", func(t *testing.T) {
