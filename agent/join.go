@@ -80,8 +80,12 @@ func tryJoin(ctx context.Context, token trust.Token, newcomer link.Newcomer) (*h
 	if !errors.Is(err, link.ErrUnreachable) {
 		return identity, backoff.Permanent(err)
 	}
+	// Of several heads, the first may simply be away.
+	if len(token.Heads) > 1 {
+		return nil, err
+	}
 	// A handshake that hangs is what too large an MTU looks like.
-	if err := host.CheckMTU(ctx, address, token.Heads[0].Addr()); err != nil && !errors.Is(err, host.ErrNoPing) && len(token.Heads) == 1 {
+	if err := host.CheckMTU(ctx, address, token.Heads[0].Addr()); err != nil && !errors.Is(err, host.ErrNoPing) {
 		return nil, backoff.Permanent(err)
 	}
 	return nil, err

@@ -128,8 +128,7 @@ func verifyHere(command *cobra.Command, _ []string) error {
 	if status == nil {
 		return err
 	}
-	status.Members = slices.DeleteFunc(status.GetMembers(), (*hpcv1.Member).GetLost)
-	if unready := status.Unready(); unready != nil {
+	if unready := status.DropLostHeads().Unready(); unready != nil {
 		return fmt.Errorf("the cluster is not ready:\n%w", unready)
 	}
 	if err = proof.Run(ctx, status, isSet(command, "idle"), command.OutOrStdout()); err != nil {

@@ -42,7 +42,7 @@ type Link struct {
 	Perform func(context.Context, *hpcv1.Task) *hpcv1.Answer
 
 	// How many nodes the cluster may have, as last heard.
-	nodes uint32
+	nodes int
 	// Whether it has several heads, and how long the last stream brought answers.
 	several   bool
 	servedFor time.Duration
@@ -144,10 +144,7 @@ func (l *Link) sync(ctx context.Context, head hpcv1.NodeServiceClient) error {
 		}
 		silence.Reset(silenceLimit)
 		if desired := response.GetDesired(); desired != nil {
-			l.nodes, l.several = 0, len(desired.GetHeads().GetAll()) > 1
-			for _, pool := range desired.GetPools() {
-				l.nodes += pool.GetCount()
-			}
+			l.nodes, l.several = desired.MostNodes(), len(desired.GetHeads().GetAll()) > 1
 			if l.several && l.vigil != nil {
 				l.vigil.begin()
 			}

@@ -149,19 +149,13 @@ func only(status *hpcv1.Status, machines []string) *hpcv1.Status {
 	return part
 }
 
-// withoutLostHeads lets an operation go on when one of several heads is lost. That head follows when it is back.
-func withoutLostHeads(status *hpcv1.Status) *hpcv1.Status {
-	status.Members = slices.DeleteFunc(status.GetMembers(), func(member *hpcv1.Member) bool { return member.GetLost() })
-	return status
-}
-
 // await returns once the machines are ready with the newest facts, or as soon as one has failed.
 func (o *Operator) await(ctx context.Context, machines []string, limit time.Duration) (*hpcv1.Status, error) {
 	latest, err := o.watch(ctx, limit, func(status *hpcv1.Status) bool {
-		part := withoutLostHeads(only(status, machines))
+		part := only(status, machines).DropLostHeads()
 		return part.Unready() == nil || slices.ContainsFunc(part.GetMembers(), hasFailed)
 	})
-	part := withoutLostHeads(only(latest, machines))
+	part := only(latest, machines).DropLostHeads()
 	switch failed := part.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED); {
 	case ctx.Err() != nil || latest == nil:
 		return part, errors.Join(ctx.Err(), err)

@@ -20,11 +20,11 @@ import (
 func (w *Warden) probe(ctx context.Context, standing Standing) {
 	var asked sync.WaitGroup
 	var answered atomic.Bool
-	witnesses := witnessesOf(standing.Facts)
+	var witnesses []string
+	if !standing.Led {
+		witnesses = witnessesOf(standing.Facts)
+	}
 	for _, address := range witnesses {
-		if standing.Led {
-			break
-		}
 		asked.Go(func() {
 			connection, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(hpcv1.BinaryPort)))
 			if err == nil && connection.Close() == nil || errors.Is(err, syscall.ECONNREFUSED) {
@@ -35,7 +35,7 @@ func (w *Warden) probe(ctx context.Context, standing Standing) {
 	asked.Wait()
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if standing.Led || answered.Load() || len(witnesses) == 0 {
+	if answered.Load() || len(witnesses) == 0 {
 		w.aloneSince = time.Time{}
 	} else if w.aloneSince.IsZero() {
 		w.aloneSince = time.Now()

@@ -20,7 +20,7 @@ func Neighbours(machine host.Host) converge.Step {
 		for file, perNode := range map[string]int{"gc_thresh2": 2, "gc_thresh3": 4} {
 			// A container has no such file, as the table is its host's.
 			limit, missing := strconv.Atoi(strings.Join(machine.Words(neighbourLimits+file), ""))
-			if wanted := perNode * mostNodes(facts); missing == nil && limit < wanted {
+			if wanted := perNode * facts.MostNodes(); missing == nil && limit < wanted {
 				if err := os.WriteFile(machine.Path(neighbourLimits+file), []byte(strconv.Itoa(wanted)), 0); err != nil {
 					return "", err
 				}
@@ -28,12 +28,5 @@ func Neighbours(machine host.Host) converge.Step {
 		}
 		return "", nil
 	}
-	return converge.Step{Name: "neighbours", Run: run}.OnlyIf(func(facts converge.Facts) bool { return mostNodes(facts) > fitsByDefault })
-}
-
-func mostNodes(facts converge.Facts) (nodes int) {
-	for _, pool := range facts.GetPools() {
-		nodes += int(pool.GetCount())
-	}
-	return nodes
+	return converge.Step{Name: "neighbours", Run: run}.OnlyIf(func(facts converge.Facts) bool { return facts.MostNodes() > fitsByDefault })
 }

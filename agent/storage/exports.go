@@ -76,11 +76,7 @@ func exportAnew(ctx context.Context) error {
 
 func nfsThreads(cpus int, facts converge.Facts) int {
 	const fewest, most, perCPU = 8, 256, 32
-	nodes := 0
-	for _, pool := range facts.GetPools() {
-		nodes += int(pool.GetCount())
-	}
-	return max(fewest, min(nodes, cpus*perCPU, most))
+	return max(fewest, min(facts.MostNodes(), cpus*perCPU, most))
 }
 
 // NFS believes whatever user id a client claims, so only the cluster's own machines are let in.

@@ -136,8 +136,7 @@ func (s *State) vacatePlaces(request *hpcv1.RemoveNodesRequest, now time.Time) {
 			s.dropToken(head.GetTokenHash())
 		}
 		s.editCluster(func(cluster *hpcv1.ClusterRecord) {
-			cluster.Heads[at] = &hpcv1.HeadRecord{Name: head.GetName(), Address: head.GetAddress(), TokenHash: head.GetTokenHash()}
-			cluster.Heads[at].Removed = true
+			cluster.Heads[at] = &hpcv1.HeadRecord{Name: head.GetName(), Address: head.GetAddress(), TokenHash: head.GetTokenHash(), Removed: true}
 			cluster.Epoch++
 		})
 		s.audit(now, request.GetActor(), "removed %s at %s from the heads", head.GetName(), head.GetAddress())

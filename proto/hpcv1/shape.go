@@ -15,3 +15,11 @@ func (s *Shape) Fits(pool string, measured *Shape) error {
 	}
 	return nil
 }
+
+// MostNodes is how many nodes the pools have room for.
+func (d *Desired) MostNodes() (nodes int) {
+	for _, pool := range d.GetPools() {
+		nodes += int(pool.GetCount())
+	}
+	return nodes
+}

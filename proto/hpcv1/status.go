@@ -46,6 +46,12 @@ func (s *Status) Unready() error {
 		MemberState_MEMBER_STATE_FAILED, MemberState_MEMBER_STATE_OFFLINE)
 }
 
+// DropLostHeads lets work go on when one of several heads is lost. That head follows when it is back.
+func (s *Status) DropLostHeads() *Status {
+	s.Members = slices.DeleteFunc(s.GetMembers(), (*Member).GetLost)
+	return s
+}
+
 // Summarize gives a machine's state from its steps. The reason names the step at the root of the trouble.
 func Summarize(steps []*Step) (state MemberState, reason string) {
 	var running []string
