@@ -32,7 +32,7 @@ const (
 	// FallBackAfter is how long a new binary has to prove itself.
 	FallBackAfter = 45 * time.Second
 	// It needs nothing of the new binary, which may not even start.
-	fallBack = `ln -sfn "$0" ` + CurrentBinary + ` && systemctl try-restart ` + HeadUnit + ` ` + AgentUnit
+	fallBack = `ln -sfn "$0" ` + CurrentBinary + ` && systemctl try-restart ` + steps.AutoscalerUnit + ` ` + HeadUnit + ` ` + AgentUnit
 )
 
 // upgradeStep runs the binary that the head names. systemd puts the one from before back, unless the new one calls that off in time.
@@ -52,12 +52,12 @@ func (a *Agent) upgradeStep(systemd *host.Systemd) converge.Step {
 		case running == target:
 			return "", a.endTrial(ctx, systemd, order.GetId(), target, last[1] == onFullTrial)
 		case linked == target:
-			return "", restartDaemons(ctx)
+			return "", restartDaemons(ctx, systemd)
 		default:
 			return "went back to the binary from before, as the new one did not come up; see 'journalctl -u " + AgentUnit + "'", nil
 		}
 	}
-	return converge.Step{Name: hpcv1.UpgradeStep, Watches: []converge.Topic{converge.HeadTime}, Run: run}
+	return converge.Step{Name: hpcv1.UpgradeStep, Watches: []converge.Topic{converge.HeadTime, converge.Outcomes}, Run: run}
 }
 
 func (a *Agent) noteUpgrade(id, word string) error {
@@ -77,7 +77,7 @@ func (a *Agent) beginTrial(ctx context.Context, systemd *host.Systemd, facts con
 	}
 	// A restart in the middle of installing packages would leave them half set up.
 	if a.hasStep(func(step *hpcv1.Step) bool { return step.GetState() == hpcv1.StepState_STEP_STATE_RUNNING }) {
-		return converge.Patiently(time.Hour, errors.New("waiting for the other steps"))
+		return converge.WaitFor("the other steps")
 	}
 	if err := downloadFromAny(ctx, facts, target); err != nil {
 		return converge.Patiently(time.Minute, fmt.Errorf("fetch the new binary: %w", err))
@@ -103,14 +103,16 @@ func (a *Agent) beginTrial(ctx context.Context, systemd *host.Systemd, facts con
 	if err := renameio.Symlink(target, CurrentBinary); err != nil {
 		return err
 	}
-	return restartDaemons(ctx)
+	return restartDaemons(ctx, systemd)
 }
 
-func restartDaemons(ctx context.Context) error {
-	if _, err := host.Run(ctx, "systemctl", "try-restart", "--no-block", HeadUnit, AgentUnit); err != nil {
-		return err
+// restartDaemons ends with the agent, which may not live to ask for more.
+func restartDaemons(ctx context.Context, systemd *host.Systemd) error {
+	for _, unit := range []string{steps.AutoscalerUnit, HeadUnit, AgentUnit} {
+		if err := systemd.RestartSoon(ctx, unit); err != nil {
+			return err
+		}
 	}
-	_, _ = host.Run(ctx, "systemctl", "try-restart", "--no-block", steps.AutoscalerUnit) // most machines have none
 	return converge.WaitFor("the new binary to start")
 }
 

@@ -27,6 +27,7 @@ func TestHpcagentIsUpgradedWhileJobsRun(t *testing.T) {
 		// What follows a program's end is never loaded, but makes it another file.
 		next := run(t, r.head, "cp /usr/local/bin/hpcagent /root/next; echo next >>/root/next; sha256sum </root/next")
 		assert.Regexp(t, `(?s)upgrading compute-001\n.*upgrading compute-002\n.*upgrading head\n.*when they are back: compute-003`, run(t, r.head, "/root/next upgrade 2>&1"))
+		assert.NotContains(t, run(t, r.first, "journalctl -u hpcagent-agent"), "upgrade failed")
 		assert.Equal(t, next, run(t, r.head, "sha256sum </proc/$(systemctl show --value -p MainPID hpcagent-headd)/exe"))
 		run(t, r.spare, "systemctl start hpcagent-agent")
 		for _, host := range r.Hosts {

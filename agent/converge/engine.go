@@ -84,13 +84,15 @@ func (e *Engine) Update(facts Facts) {
 // LookAgain runs the steps that watch a topic. One that has failed keeps to its retry time,
 // as its own attempts are often what caused the event.
 func (e *Engine) LookAgain(topic Topic) {
-	e.change(func() {
-		for _, task := range e.tasks {
-			if (topic == Files || slices.Contains(task.Watches, topic)) && task.state != hpcv1.StepState_STEP_STATE_FAILED {
-				task.due = true
-			}
+	e.change(func() { e.announce(topic, nil) })
+}
+
+func (e *Engine) announce(topic Topic, from *task) {
+	for _, task := range e.tasks {
+		if task != from && (topic == Files || slices.Contains(task.Watches, topic)) && task.state != hpcv1.StepState_STEP_STATE_FAILED {
+			task.due = true
 		}
-	})
+	}
 }
 
 // Steps returns the last outcome of each step.
@@ -195,6 +197,9 @@ func (e *Engine) show(task *task, state hpcv1.StepState, detail string) {
 	detail = strings.ToValidUTF8(detail[:min(len(detail), maxDetail)], "?")
 	if task.state == state && task.detail == detail {
 		return
+	}
+	if task.state != state && state != hpcv1.StepState_STEP_STATE_RUNNING {
+		e.announce(Outcomes, task)
 	}
 	task.state, task.detail, task.began = state, detail, cmp.Or(task.began, timestamppb.Now())
 	if state == hpcv1.StepState_STEP_STATE_DONE && task.passed == nil {

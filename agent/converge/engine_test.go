@@ -104,3 +104,18 @@ func TestWaitingForTheHeadDoesNotPoll(t *testing.T) {
 		assert.Equal(t, "ready ", after(time.Second, engine))
 	})
 }
+
+func TestAStepLooksAgainAsAnotherEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var packages, slurm, upgrade part
+		upgrade.trouble.Store(new(converge.WaitFor("the other steps")))
+		engine := start(t, packages.step("packages", nil), slurm.step("slurm", []string{"packages"}), upgrade.step("upgrade", nil, converge.Outcomes))
+		assert.Equal(t, "configuring upgrade: waiting for the other steps", after(2500*time.Millisecond, engine))
+		upgrade.trouble.Store(nil)
+		assert.Equal(t, "ready ", after(2*time.Second, engine))
+		before := upgrade.runs.Load()
+		engine.LookAgain(converge.Files)
+		after(time.Hour, engine)
+		assert.Equal(t, before+1, upgrade.runs.Load(), "an outcome that stays is no news")
+	})
+}

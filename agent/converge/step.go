@@ -80,6 +80,8 @@ const (
 	Addresses Topic = "addresses"
 	HeadTime  Topic = "head time"
 	Mounts    Topic = "mounts"
+	// Another step has come to a new outcome.
+	Outcomes Topic = "outcomes"
 	// Every step watches this one.
 	Files Topic = "files"
 )

@@ -139,6 +139,18 @@ func (s *Systemd) Restart(ctx context.Context, unit string) error {
 	return s.start(ctx, unit, (*dbus.Conn).RestartUnitContext)
 }
 
+// RestartSoon does not wait, and leaves alone a unit that is not running or that this machine lacks.
+func (s *Systemd) RestartSoon(ctx context.Context, unit string) error {
+	if state, err := s.property(ctx, unit, "LoadState"); state != "loaded" {
+		return err
+	}
+	connection, err := s.connect()
+	if err == nil {
+		_, err = connection.TryRestartUnitContext(ctx, unit, "replace", nil)
+	}
+	return err
+}
+
 // Reload makes a unit read its configuration, if it is running.
 func (s *Systemd) Reload(ctx context.Context, unit string) error {
 	if active, err := s.Active(ctx, unit); !active {
