@@ -17,10 +17,10 @@ func (d *Daemon) noteController(from *presence, report *hpcv1.Controller) error 
 	d.agreeing.Lock()
 	defer d.agreeing.Unlock()
 	var stored *hpcv1.Controller
-	var several bool
-	d.store.View(func(state *store.State) { stored, several = state.Controller, len(state.Cluster.GetHeads()) > 0 })
-	if several {
-		report = d.roster.agree(stored, d.heads.name, from, report)
+	var heads int
+	d.store.View(func(state *store.State) { stored, heads = state.Controller, len(state.Cluster.GetHeads()) })
+	if heads > 0 {
+		report = d.roster.agree(stored, d.heads.name, heads, from, report)
 	}
 	if report == nil || proto.Equal(report, stored) {
 		return nil
@@ -29,7 +29,7 @@ func (d *Daemon) noteController(from *presence, report *hpcv1.Controller) error 
 }
 
 // agree makes one report of all heads'. The newest news says who is in charge, as a head that is frozen goes on claiming it.
-func (r *roster) agree(stored *hpcv1.Controller, leader string, from *presence, report *hpcv1.Controller) *hpcv1.Controller {
+func (r *roster) agree(stored *hpcv1.Controller, leader string, heads int, from *presence, report *hpcv1.Controller) *hpcv1.Controller {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	inCharge := stored.GetInCharge()
@@ -48,14 +48,17 @@ func (r *roster) agree(stored *hpcv1.Controller, leader string, from *presence, 
 		return nil
 	}
 	agreed.InCharge = inCharge
-	for _, name := range spec.AllHeadNames() {
+	names := spec.AllHeadNames()
+	for place, name := range names {
 		own := reportOf(name)
 		// A controller that took over without knowing a node would kill the jobs there.
 		if len(own.GetPools()) > 0 && r.present[name].state != hpcv1.MemberState_MEMBER_STATE_FAILED {
 			agreed.Admitted = max(stored.GetAdmitted(), min(agreed.GetAdmitted(), own.GetAdmitted()))
 		}
 		wasInCharge := name == stored.GetInCharge() || slices.Contains(stored.GetDeposed(), name)
-		if wasInCharge && name != inCharge && (own == nil || own.GetInCharge() == name) {
+		// Slurm's clients would wait for it at every call. Of two heads, it may have to take over with no leader to lift the fence.
+		inTheWay := heads > 2 && own == nil && place < slices.Index(names, inCharge)
+		if inTheWay || wasInCharge && name != inCharge && (own == nil || own.GetInCharge() == name) {
 			agreed.Deposed = append(agreed.Deposed, name)
 		}
 	}

@@ -1516,7 +1516,7 @@ type Controller struct {
 	Settings []string `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
 	// With several heads: the one whose controller runs the queue, or empty if none is known to.
 	InCharge string `protobuf:"bytes,5,opt,name=in_charge,json=inCharge,proto3" json:"in_charge,omitempty"`
-	// In the store only: those that were in charge, and have not said since that they no longer are.
+	// In the store only: those that were in charge and have not said since that they no longer are, and those that are away and come before it.
 	Deposed       []string `protobuf:"bytes,6,rep,name=deposed,proto3" json:"deposed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
