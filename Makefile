@@ -79,7 +79,7 @@ shipped: packages
 	$(MAKE) install PREFIX=$(CURDIR)/dist/installed
 
 # RUN picks tests by name.
-E2E = $(GO) test $(if $(SUDO),-exec 'sudo --preserve-env env "PATH=$(PATH)"') -count=1 -v
+E2E = scripts/recap $(GO) test $(if $(SUDO),-exec 'sudo --preserve-env env "PATH=$(PATH)"') -count=1 -v
 e2e: shipped
 	$(OFFLINE) $(E2E) -tags e2e -timeout 90m -run '$(RUN)' ./e2e
 
