@@ -51,8 +51,7 @@ var faults = map[string]fault{
 	"fill the disk": inShell(`d=/var/lib/hpcagent/agent; mkdir -p /run/full; mount -t tmpfs -o size=1M none /run/full; cp -a $d/. /run/full
 		cat /dev/zero >/run/full/fill 2>/dev/null || true; mount --bind /run/full $d`, "umount -l /var/lib/hpcagent/agent /run/full"),
 	powerCut: func(ctx context.Context, host *lab.Host) (func() error, error) {
-		host.PowerOff()
-		return func() error { return host.PowerOn(ctx) }, nil
+		return func() error { return host.PowerOn(ctx) }, host.CutPower(ctx)
 	},
 }
 

@@ -79,6 +79,14 @@ func (c *council) awaitWell(t *testing.T) {
 		{ hpcagent status; sinfo -R; }`, "well")
 }
 
+// cutPower waits for Slurm to save, or a job that has just ended would hold its node until its time limit.
+func (c *council) cutPower(t *testing.T, head string) {
+	t.Helper()
+	time.Sleep(saveTime / 2)
+	require.NoError(t, c.heads[head].CutPower(t.Context()))
+	delete(c.heads, head)
+}
+
 // leading waits until a controller is known to be in charge.
 func (c *council) leading(t *testing.T) (leader, inCharge string) {
 	t.Helper()
@@ -128,24 +136,23 @@ func TestThreeHeads(t *testing.T) {
 		assert.Contains(t, run(t, second, "hpcagent rotate certs"), "5 machines use the new one")
 		run(t, second, "cd /tmp; HPCAGENT_BACKUP_PASSPHRASE=long-enough-for-a-test hpcagent backup b.age")
 	})
-	t.Run("an upgrade takes one head at a time", func(t *testing.T) {
-		assert.Contains(t, run(t, third, "cp /usr/local/bin/hpcagent /tmp/next; echo >>/tmp/next; hpcagent upgrade --binary /tmp/next"), "5 machines run the new binary.")
-		c.awaitWell(t)
-	})
 	t.Run("a controller that hangs is started anew", func(t *testing.T) {
 		run(t, first, "pkill -STOP -x slurmctld")
 		takesJobs(t, third)
 		assert.Contains(t, run(t, first, "journalctl -u hpcagent-agent"), "stopped Slurm's controller here, as the controller hangs")
 		c.awaitWell(t)
 	})
+	t.Run("an upgrade takes one head at a time", func(t *testing.T) {
+		assert.Contains(t, run(t, third, "cp /usr/local/bin/hpcagent /tmp/next; echo >>/tmp/next; hpcagent upgrade --binary /tmp/next"), "5 machines run the new binary.")
+		c.awaitWell(t)
+	})
 	t.Run("with the first one off, all goes on", func(t *testing.T) {
-		first.PowerOff()
-		delete(c.heads, "head")
+		c.cutPower(t, "head")
 		assert.Equal(t, "compute-003 is ready.", run(t, spare[0], eventualToken(t, second)))
 		takesJobs(t, third)
 		assert.Contains(t, run(t, third, "hpcagent rotate munge"), "These follow when they are back: head.")
 		assert.Regexp(t, `head +- +\S+ +offline`, fails(t, second, "hpcagent status"))
-		assert.Contains(t, run(t, c.nodes[0], "ip rule"), "to "+first.Address)
+		eventually(t, c.nodes[0], time.Minute, "ip rule", "to "+first.Address)
 	})
 	t.Run("it returns, and takes nothing back", func(t *testing.T) {
 		require.NoError(t, first.PowerOn(t.Context()))
@@ -156,9 +163,14 @@ func TestThreeHeads(t *testing.T) {
 		eventually(t, c.nodes[0], time.Minute, "ip rule | grep -c prohibit || true", "0")
 		takesJobs(t, first)
 	})
+	t.Run("lost again, it is not waited for", func(t *testing.T) {
+		require.NoError(t, first.CutPower(t.Context()))
+		eventually(t, c.nodes[0], time.Minute, "ip rule", "to "+first.Address)
+		require.NoError(t, first.PowerOn(t.Context()))
+		c.awaitWell(t)
+	})
 	t.Run("a lost one is replaced, and is of no account if it boots again", func(t *testing.T) {
-		second.PowerOff()
-		delete(c.heads, "head2")
+		c.cutPower(t, "head2")
 		token := ""
 		require.NoError(t, lab.Eventually(t.Context(), takeover, func() (err error) {
 			token, err = third.Run(t.Context(), "hpcagent node replace --yes --gone head2")
@@ -198,8 +210,7 @@ func TestTwoHeads(t *testing.T) {
 	first, second := c.heads["head"], c.heads["head2"]
 	assert.Contains(t, fails(t, second, "hpcagent node remove --yes head2"), "run this on another head")
 	run(t, first, applyScript(withHeads(2, "users: [{name: hpcuser}, {name: latest}]")))
-	first.PowerOff()
-	delete(c.heads, "head")
+	c.cutPower(t, "head")
 
 	takesJobs(t, second)
 	assert.Contains(t, fails(t, second, "hpcagent token"), "changes are paused, and jobs go on: head2 does not reach head")
@@ -212,7 +223,7 @@ func TestTwoHeads(t *testing.T) {
 	assert.Equal(t, "head is ready.", run(t, first, "hpcagent join "+token))
 	c.heads["head"] = first
 	c.awaitWell(t)
-	second.PowerOff()
+	c.cutPower(t, "head2")
 	takesJobs(t, first)
 	c.finishJob(t, first)
 }

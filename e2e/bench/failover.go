@@ -33,7 +33,9 @@ func failover(ctx context.Context, name, binary string) error {
 				return "", lab.Eventually(ctx, 2*time.Minute, func() error { _, err := survivor.Run(ctx, command); return err })
 			}
 			var group errgroup.Group
-			first.PowerOff()
+			if err := first.CutPower(ctx); err != nil {
+				return err
+			}
 			for at, recovery := range recoveries {
 				group.Go(func() error {
 					took, err := timed(func() (string, error) { return works(recovery.command) })

@@ -37,6 +37,8 @@ type Host struct {
 	running *os.Process
 	ended   chan struct{}
 	stopped atomic.Bool
+	// Set while its power is cut.
+	reconnect func() error
 }
 
 func (h *Host) path(name string) string { return filepath.Join(h.lab.folder, h.Name+"."+name) }
@@ -48,6 +50,12 @@ func (h *Host) mac() string {
 
 // PowerOn boots the host, with the disk as it was left.
 func (h *Host) PowerOn(ctx context.Context) error {
+	if h.reconnect != nil {
+		if err := h.reconnect(); err != nil {
+			return err
+		}
+		h.reconnect = nil
+	}
 	log, err := os.Create(h.path("log"))
 	if err != nil {
 		return err
@@ -79,7 +87,14 @@ func (h *Host) PowerOn(ctx context.Context) error {
 	return nil
 }
 
-// PowerOff pulls the plug.
+// CutPower is PowerOff without a word to anyone, until PowerOn.
+func (h *Host) CutPower(ctx context.Context) (err error) {
+	h.reconnect, err = h.BlackHole(context.WithoutCancel(ctx))
+	h.PowerOff()
+	return err
+}
+
+// PowerOff kills the host. A container's kernel lives on, so it closes the connections and refuses new ones.
 func (h *Host) PowerOff() {
 	if h.running != nil {
 		h.machine.kill()
