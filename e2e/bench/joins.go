@@ -27,7 +27,9 @@ import (
 // A part is this program run again, as another process.
 const partVariable = "BENCH_PART"
 
-var parts = map[string]func(ctx context.Context, args []string) error{"streams": serveStreams, "joins": timeJoins, "head joins": timeHeadJoins}
+var parts = map[string]func(ctx context.Context, args []string) error{
+	"streams": serveStreams, "joins": timeJoins, "head joins": timeHeadJoins, "dashboard": timeDashboard,
+}
 
 func partCommand(ctx context.Context, part string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, "/proc/self/exe", args...)
@@ -87,7 +89,7 @@ func timeJoins(ctx context.Context, args []string) error {
 	for _, step := range []struct {
 		suffix string
 		do     func(context.Context) error
-	}{{"", join}, {"-change", c.change}, {"-back", c.restart}} {
+	}{{"", join}, {"-change", func(ctx context.Context) error { return c.addUser(ctx, "another") }}, {"-back", c.restart}} {
 		began := time.Now()
 		if err := errors.Join(step.do(ctx), c.awaitReady(ctx)); err != nil {
 			return err
@@ -159,8 +161,8 @@ func (c *crowd) prepare(ctx context.Context) (join func(context.Context) error, 
 	}, err
 }
 
-func (c *crowd) change(ctx context.Context) error {
-	_, err := hpcv1.NewAdminServiceClient(c.head).Configure(ctx, &hpcv1.ConfigureRequest{File: c.file("users: [{name: hpcuser}, {name: another}]"), HeadPrefix: crowdHead.String()})
+func (c *crowd) addUser(ctx context.Context, name string) error {
+	_, err := hpcv1.NewAdminServiceClient(c.head).Configure(ctx, &hpcv1.ConfigureRequest{File: c.file("users: [{name: hpcuser}, {name: " + name + "}]"), HeadPrefix: crowdHead.String()})
 	return err
 }
 

@@ -56,6 +56,7 @@ func run(binary, only string) error {
 		{"join-only-1000", manyJoins("joins", 1000)},
 		{"join-10000", manyJoins("joins", 10000)},
 		{"heads-join-10000", manyJoins("head joins", 10000)},
+		{"dashboard-10000", manyJoins("dashboard", 10000)},
 		{"failover", failover},
 		{"status-node", statusOnNode},
 		{"idle", idleAgent},
