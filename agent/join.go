@@ -41,9 +41,14 @@ func (s State) Join(ctx context.Context, token trust.Token, waiting func(cause e
 	if newcomer.Measured, err = s.Host.Measure(); err != nil {
 		return nil, err
 	}
+	patience := joinPatience
+	if len(token.Heads) > 1 {
+		// A try lasts this long if the leader falls silent during it, and the next leader must still get one.
+		patience += hpcv1.KeepaliveInterval + hpcv1.KeepaliveTimeout
+	}
 	identity, err = backoff.Retry(ctx, func() (*hpcv1.Identity, error) { return tryJoin(ctx, token, newcomer) },
 		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 1.5}),
-		backoff.WithMaxElapsedTime(joinPatience),
+		backoff.WithMaxElapsedTime(patience),
 		backoff.WithNotify(func(cause error, _ time.Duration) { waiting(cause) }),
 	)
 	if errors.Is(err, link.ErrUnreachable) {
