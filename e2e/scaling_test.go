@@ -148,6 +148,7 @@ func TestAPoolGrowsAndShrinks(t *testing.T) {
 		assert.Empty(t, c.cloud.Tagged(""))
 		t.Log(run(t, c.admin, "hpcagent start 2>&1"))
 		c.head = c.cloud.Machine(headAddress)
+		assert.Regexp(t, "JobState=COMPLETED.*Restarts=0", run(t, c.head, "scontrol -o show job "+running))
 		c.awaitJob(t, queued, "JobState=RUNNING")
 		run(t, c.head, "scancel "+queued)
 	})

@@ -74,8 +74,11 @@ func (c *Cluster) removeFromCloud(ctx context.Context, deleteData bool, progress
 	defer head.close()
 	emptied := head.hold(ctx)
 	if head != nil && !deleteData {
-		// A cloud takes the disk away without telling the head.
+		// A cloud takes the disk away without telling the head, and Slurm writes a change up to 5 s late.
 		briefly, cancel := context.WithTimeout(ctx, time.Minute)
+		if c.File.HasSlurm() {
+			_ = head.sudo(briefly, nil, nil, "sleep", "6")
+		}
 		_ = head.sudo(briefly, nil, nil, "sync", "--file-system", "/home", copyPath)
 		cancel()
 	}
