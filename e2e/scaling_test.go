@@ -130,6 +130,10 @@ func TestAPoolGrowsAndShrinks(t *testing.T) {
 			assert.Equal(t, "whole", run(t, c.head, asUser("cd /tmp; srun -Q -w compute-001 sh -c 'sleep 3; echo whole'")))
 		}
 	})
+	t.Run("a node that was drained while off starts after a reload", func(t *testing.T) {
+		run(t, c.head, "hpcagent node drain compute-007; hpcagent node resume compute-007; scontrol reconfigure")
+		c.awaitJob(t, c.submit(t, "-w compute-007 --wrap true"), "JobState=COMPLETED")
+	})
 	t.Run("a changed range waits for the jobs on the nodes that go", func(t *testing.T) {
 		job := c.submit(t, "-w compute-005 --wrap 'sleep 15'")
 		c.awaitJob(t, job, "JobState=RUNNING")

@@ -50,6 +50,9 @@ type Differences struct {
 	// Nodes that must not be picked, by why; and those that may be again.
 	barred         map[string][]string
 	unbarred, down []string
+	// Slurm marks a node that is off as not responding when it is resumed, and from its next reload on would never start it.
+	// Powering it down again clears the mark.
+	unheard []string
 }
 
 // A machine that takes longer to delete would hold up the next job on its node, while other nodes are free.
@@ -86,6 +89,8 @@ func Compare(nodes []ElasticNode, fleet *hpcv1.Fleet) (d Differences) {
 			d.down = append(d.down, node.Name)
 		case closed == "" && ours:
 			d.unbarred = append(d.unbarred, node.Name)
+		case closed == "" && lease == nil && node.is("idle") && node.is("not_responding") && !node.is("power_down"):
+			d.unheard = append(d.unheard, node.Name)
 		}
 	}
 	return d
@@ -99,7 +104,7 @@ func (d Differences) Apply(ctx context.Context) (err error) {
 	for reason, nodes := range d.barred {
 		err = errors.Join(err, Drain(ctx, nodes, reason))
 	}
-	err = errors.Join(err, update(ctx, d.unbarred, "State=UNDRAIN"), update(ctx, d.down, "State=RESUME"))
+	err = errors.Join(err, update(ctx, d.unbarred, "State=UNDRAIN"), update(ctx, d.down, "State=RESUME"), PowerDown(ctx, d.unheard))
 	if len(d.abandoned) == 0 {
 		return err
 	}
