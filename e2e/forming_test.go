@@ -151,6 +151,14 @@ func TestMachinesComeBack(t *testing.T) {
 		run(t, head, "systemctl stop hpcagent-agent slurmctld")
 		powerCycle(t, head)
 		eventually(t, head, time.Minute, "hpcagent status --json", allReady)
+
+		// A drain is lifted from a node that has yet to register with the new controller.
+		run(t, first, "systemctl kill --kill-whom=main -s STOP slurmd")
+		run(t, head, "hpcagent node drain compute-001; systemctl restart slurmctld")
+		eventually(t, head, time.Minute, "sinfo -hn compute-001 -O StateComplete", "unknown+drain")
+		assert.Equal(t, "Resumed compute-001.", run(t, head, "hpcagent node resume compute-001"))
+		run(t, first, "systemctl kill --kill-whom=main -s CONT slurmd")
+		eventually(t, head, time.Minute, "sinfo -hn compute-001 -o %T.", "idle.")
 		assert.Equal(t, job, run(t, head, "squeue -h -o %i"))
 		run(t, head, "hpcagent verify")
 	})

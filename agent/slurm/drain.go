@@ -54,6 +54,19 @@ func update(ctx context.Context, nodes []string, settings ...string) error {
 	return nil
 }
 
+// undrain goes by the outcome. For a node that has not registered since the controller started, Slurm lifts the drain and reports an error.
+func undrain(ctx context.Context, nodes []string) error {
+	for batch := range slices.Chunk(nodes, admitBatch) {
+		if err := update(ctx, batch, "State=UNDRAIN"); err != nil {
+			listed, listErr := reasons(ctx)
+			if listErr != nil || slices.ContainsFunc(batch, func(node string) bool { return listed[node] != "" }) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 var notInReason = regexp.MustCompile(`[[:cntrl:]"]+`)
 
 func asReason(text string) string {
@@ -69,7 +82,7 @@ func Drain(ctx context.Context, nodes []string, reason string) error {
 // Resume lifts any drain of these nodes, and passes over those that have none.
 func Resume(ctx context.Context, nodes []string) error {
 	listed, err := reasons(ctx)
-	return errors.Join(err, update(ctx, slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return listed[node] == "" }), "State=UNDRAIN"))
+	return errors.Join(err, undrain(ctx, slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return listed[node] == "" })))
 }
 
 // Jobs returns the ids of the jobs that run on any of the nodes.
@@ -110,7 +123,7 @@ func Vacate(ctx context.Context, nodes []string) (jobs []string, err error) {
 func Reinstate(ctx context.Context) error {
 	listed, err := reasons(ctx)
 	maps.DeleteFunc(listed, func(_, reason string) bool { return reason != vacatedReason })
-	return errors.Join(err, update(ctx, slices.Sorted(maps.Keys(listed)), "State=UNDRAIN"))
+	return errors.Join(err, undrain(ctx, slices.Sorted(maps.Keys(listed))))
 }
 
 // DrainUnfit drains the nodes that troubled gives a cause for, and lifts such drains of the nodes that it does not list.
@@ -143,5 +156,5 @@ func changeUnfit(ctx context.Context, troubled map[string]string, resumeOthers b
 	for reason, nodes := range byReason {
 		err = errors.Join(err, Drain(ctx, nodes, reason))
 	}
-	return errors.Join(err, update(ctx, well, "State=UNDRAIN"))
+	return errors.Join(err, undrain(ctx, well))
 }
