@@ -74,7 +74,6 @@ func TestSeveralHeadsOnACloud(t *testing.T) {
 	t.Run("the queue outlives all machines", func(t *testing.T) {
 		c.head = c.cloud.Machine(headAddress)
 		c.submit(t, "-H -J kept --wrap true")
-		time.Sleep(saveTime)
 		run(t, c.admin, "hpcagent down --yes")
 		up(t, 2)
 		assert.Equal(t, "kept", run(t, c.admin, "hpcagent ssh head2 -- squeue -ho %j"))

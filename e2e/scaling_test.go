@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -105,6 +107,21 @@ func (c *elasticCluster) awaitJob(t *testing.T, job, want string) {
 		"; sinfo -hNO NodeList,StateComplete:50,Reason:0", want)
 }
 
+// keepSubmitting makes held jobs until stop is called, which returns those that Slurm has accepted.
+func keepSubmitting(t *testing.T, head *lab.Host) (stop func() []string) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var accepted []string
+	var submitting sync.WaitGroup
+	submitting.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+			if job, err := head.Run(ctx, asUser("cd /tmp; sbatch --parsable -H --wrap true")); err == nil {
+				accepted = append(accepted, strings.TrimSpace(job))
+			}
+		}
+	})
+	return func() []string { cancel(); submitting.Wait(); return accepted }
+}
+
 func TestAPoolGrowsAndShrinks(t *testing.T) {
 	c := newElasticCluster(t, "name: compute, max: 100, price: 600")
 	t.Run("a job gets its nodes, and they go when it is done", func(t *testing.T) {
@@ -145,13 +162,24 @@ func TestAPoolGrowsAndShrinks(t *testing.T) {
 		assert.Regexp(t, `Pool compute: 1 up, .* 0\.\d\d node-hours, which cost [1-9]\d+\.00`, run(t, c.admin, "hpcagent status"))
 		assert.NotNil(t, c.cloud.Machine(firstNode))
 	})
+	t.Run("a stop that is given up leaves a head that runs the queue", func(t *testing.T) {
+		c.cloud.FailDeletes = math.MaxInt
+		run(t, c.admin, `hpcagent stop --yes >stop.log 2>&1 &
+			timeout 120 sh -c 'until grep -qs "Trying again" stop.log; do sleep 0.05; done'; kill $!; wait $! || true`)
+		c.cloud.FailDeletes = 0
+		assert.Contains(t, run(t, c.admin, "hpcagent start 2>&1"), "Cluster demo is ready")
+	})
 	t.Run("a stopped cluster has no machine, and starts with its queue", func(t *testing.T) {
 		running, queued := c.submit(t, "-N4 --wrap 'sleep 8'"), c.submit(t, "-N4 --wrap 'sleep 999'")
 		c.awaitJob(t, running, "JobState=RUNNING")
+		stopSubmitting := keepSubmitting(t, c.head)
 		assert.Contains(t, run(t, c.admin, "hpcagent stop --yes 2>&1"), "waiting for these to end: "+running)
+		accepted := stopSubmitting()
 		assert.Empty(t, c.cloud.Tagged(""))
 		t.Log(run(t, c.admin, "hpcagent start 2>&1"))
 		c.head = c.cloud.Machine(headAddress)
+		require.NotEmpty(t, accepted)
+		assert.Subset(t, strings.Fields(run(t, c.head, "squeue -ho %i")), accepted)
 		assert.Regexp(t, "JobState=COMPLETED.*Restarts=0", run(t, c.head, "scontrol -o show job "+running))
 		c.awaitJob(t, queued, "JobState=RUNNING")
 		run(t, c.head, "scancel "+queued)

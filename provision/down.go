@@ -73,15 +73,8 @@ func (c *Cluster) removeFromCloud(ctx context.Context, deleteData bool, progress
 	}
 	defer head.close()
 	emptied := head.hold(ctx)
-	if head != nil && !deleteData {
-		// A cloud takes the disk away without telling the head, and Slurm writes a change up to 5 s late.
-		briefly, cancel := context.WithTimeout(ctx, time.Minute)
-		if c.File.HasSlurm() {
-			_ = head.sudo(briefly, nil, nil, "sleep", "6")
-		}
-		_ = head.sudo(briefly, nil, nil, "sync", "--file-system", "/home", copyPath)
-		cancel()
-	}
+	ctx, unpark := context.WithCancel(ctx)
+	defer unpark()
 	stack, err := c.openStack(ctx, progress)
 	if err != nil {
 		return err
@@ -104,6 +97,9 @@ func (c *Cluster) removeFromCloud(ctx context.Context, deleteData bool, progress
 			return nil, backoff.Permanent(err)
 		} else if err != nil {
 			return nil, err
+		}
+		if !begun && head != nil && !deleteData {
+			c.parkHeads(ctx)
 		}
 		begun = true
 		if err := c.sweep(ctx, stack, progress); err != nil {

@@ -1,0 +1,37 @@
+package provision
+
+import (
+	"context"
+	_ "embed"
+	"io"
+	"sync"
+)
+
+//go:embed park.sh
+var parkScript string
+
+// parkHeads readies the heads for a cloud that takes their disks away without telling them. They take no job until ctx ends.
+// One that does not answer is deleted as it is.
+func (c *Cluster) parkHeads(ctx context.Context) {
+	var parking sync.WaitGroup
+	for _, each := range c.openDoors(ctx) {
+		parking.Go(func() {
+			if head, err := c.dialDoor(ctx, each); err == nil {
+				head.park(ctx)
+			}
+		})
+	}
+	parking.Wait()
+}
+
+func (h *headConnection) park(ctx context.Context) {
+	stdin, _ := io.Pipe()
+	said, stdout := io.Pipe()
+	defer said.Close()
+	go func() {
+		defer h.close()
+		defer stdin.Close()
+		stdout.CloseWithError(h.sudo(ctx, stdin, stdout, "sh", "-c", parkScript, "park", "/home", copyPath))
+	}()
+	_, _ = said.Read(make([]byte, len("parked\n")))
+}
