@@ -85,7 +85,7 @@ func Start(ctx context.Context, log *slog.Logger) (*Agent, error) {
 	if a.admission != nil {
 		go a.drainUnfit(ctx)
 		go a.followFleet(ctx)
-		go slurm.SaveStartedJobs(ctx, a.warden.RunsQueue)
+		go slurm.SaveStartedJobs(ctx, a.warden)
 		a.warden.Run(ctx)
 		go a.utilisation.Sample(ctx)
 	}

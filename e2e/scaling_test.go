@@ -151,6 +151,7 @@ func TestAPoolGrowsAndShrinks(t *testing.T) {
 		run(t, c.head, "hpcagent node drain compute-007; hpcagent node resume compute-007; scontrol reconfigure")
 		c.awaitJob(t, c.submit(t, "-w compute-007 --wrap true"), "JobState=COMPLETED")
 	})
+	c.recoversFromPowerCuts(t)
 	t.Run("a changed range waits for the jobs on the nodes that go", func(t *testing.T) {
 		job := c.submit(t, "-w compute-005 --wrap 'sleep 15'")
 		c.awaitJob(t, job, "JobState=RUNNING")
@@ -227,6 +228,7 @@ func TestScalingOnTheOldestSlurmWithACredentialFromVault(t *testing.T) {
 		c.awaitJob(t, job, "JobState=COMPLETED")
 		c.awaitNone(t, "/")
 	})
+	c.recoversFromPowerCuts(t)
 	t.Run("a refused credential is named", func(t *testing.T) {
 		vault.Write(t, "cloud/key", map[string]any{"LAB_KEY": "another"})
 		job := c.submit(t, "--wrap true")

@@ -23,6 +23,8 @@ func (n ElasticNode) is(flags ...string) bool {
 	return slices.ContainsFunc(n.flags, func(flag string) bool { return slices.Contains(flags, flag) })
 }
 
+func (n ElasticNode) isOff() bool { return n.is("powered_down", "powering_down") }
+
 // ElasticNodes asks the controller.
 func ElasticNodes(ctx context.Context) ([]ElasticNode, error) {
 	output, err := host.Run(ctx, "sinfo", "--noheader", "--all", "--Node", "--Format=NodeList:0|,StateComplete:0|,Reason:0")
@@ -47,6 +49,10 @@ type Differences struct {
 
 	// Nodes whose jobs must be requeued, as they have no machine and will get none.
 	abandoned []string
+	// Those of them that stay allocated even so. Slurm saves nodes and jobs apart, and a power cut can fall between the two.
+	stuck []string
+	// Nodes that are allocated and yet off. Most are about to be started, but after such a power cut one may have a job that would never end.
+	dormant []string
 	// Nodes that must not be picked, by why; and those that may be again.
 	barred         map[string][]string
 	unbarred, down []string
@@ -67,7 +73,10 @@ func Compare(nodes []ElasticNode, fleet *hpcv1.Fleet) (d Differences) {
 	}
 	for _, node := range nodes {
 		pool, _ := spec.SplitNodeName(node.Name)
-		lease, closed, off := leases[node.Name], fleet.Pool(pool).GetClosed(), node.is("powered_down", "powering_down")
+		lease, closed, off := leases[node.Name], fleet.Pool(pool).GetClosed(), node.isOff()
+		if node.is("powered_down") && node.is("allocated", "mixed") {
+			d.dormant = append(d.dormant, node.Name)
+		}
 		switch {
 		case off && lease.Live():
 			d.Suspend = append(d.Suspend, node.Name)
@@ -75,6 +84,9 @@ func Compare(nodes []ElasticNode, fleet *hpcv1.Fleet) (d Differences) {
 			d.Resume = append(d.Resume, node.Name)
 		case !off && !lease.Live():
 			d.abandoned = append(d.abandoned, node.Name)
+			if node.is("allocated") && node.is("power_down") {
+				d.stuck = append(d.stuck, node.Name)
+			}
 		}
 		if closed == "" && lease != nil && !lease.Live() && fleet.GetTime().AsTime().Sub(lease.GetSince().AsTime()) > slowDeletion {
 			closed = "its last machine is still being deleted"
@@ -104,32 +116,47 @@ func (d Differences) Apply(ctx context.Context) (err error) {
 	for reason, nodes := range d.barred {
 		err = errors.Join(err, Drain(ctx, nodes, reason))
 	}
-	err = errors.Join(err, update(ctx, d.unbarred, "State=UNDRAIN"), update(ctx, d.down, "State=RESUME"), PowerDown(ctx, d.unheard))
-	if len(d.abandoned) == 0 {
-		return err
-	}
-	partners, listErr := partnersOf(ctx, d.abandoned)
-	return errors.Join(err, listErr, update(ctx, d.abandoned, "State=POWER_DOWN_FORCE"), PowerDown(ctx, partners))
+	err = errors.Join(err, undrain(ctx, d.unbarred), update(ctx, d.down, "State=RESUME"), PowerDown(ctx, d.unheard))
+	stranded, strandedErr := strandedAmong(ctx, d.dormant)
+	partners, partnersErr := partnersOf(ctx, d.abandoned)
+	return errors.Join(err, strandedErr, partnersErr, update(ctx, slices.Concat(d.abandoned, stranded), "State=POWER_DOWN_FORCE"), PowerDown(ctx, partners),
+		update(ctx, d.stuck, "State=DOWN", "Reason="+scalingReason+"it has no machine"))
+}
+
+// strandedAmong finds the nodes that are off while a job runs on them.
+func strandedAmong(ctx context.Context, dormant []string) ([]string, error) {
+	return sharingJobs(ctx, dormant, "RUNNING", func(node ElasticNode, given bool) bool { return given && node.is("powered_down") })
 }
 
 // partnersOf finds the nodes that were started for the same jobs. Without the others they would only bill.
-func partnersOf(ctx context.Context, abandoned []string) (partners []string, err error) {
-	output, err := host.Run(ctx, "squeue", "--noheader", "--all", "--states=CONFIGURING", "--format=%N")
-	nodes, listErr := ElasticNodes(ctx)
-	spare := map[string]bool{}
-	for _, node := range nodes {
-		spare[node.Name] = !node.is("powered_down", "powering_down")
+func partnersOf(ctx context.Context, abandoned []string) ([]string, error) {
+	return sharingJobs(ctx, abandoned, "CONFIGURING", func(node ElasticNode, given bool) bool { return !given && !node.isOff() })
+}
+
+// sharingJobs picks from the elastic nodes of the jobs in that state that have any of these. It sees the nodes as they are after the jobs.
+func sharingJobs(ctx context.Context, names []string, state string, pick func(node ElasticNode, given bool) bool) (picked []string, err error) {
+	if len(names) == 0 {
+		return nil, nil
 	}
-	lost := map[string]bool{}
-	for _, name := range abandoned {
-		lost[name], spare[name] = true, false
+	given, inJob := map[string]bool{}, map[string]bool{}
+	for _, name := range names {
+		given[name] = true
 	}
+	output, err := host.Run(ctx, "squeue", "--noheader", "--all", "--states="+state, "--format=%N")
 	for list := range strings.FieldsSeq(output) {
-		if names, _ := ExpandNodes(list); slices.ContainsFunc(names, func(name string) bool { return lost[name] }) {
-			partners = append(partners, slices.DeleteFunc(names, func(name string) bool { return !spare[name] })...)
+		if job, _ := ExpandNodes(list); slices.ContainsFunc(job, func(name string) bool { return given[name] }) {
+			for _, name := range job {
+				inJob[name] = true
+			}
 		}
 	}
-	return partners, errors.Join(err, listErr)
+	nodes, listErr := ElasticNodes(ctx)
+	for _, node := range nodes {
+		if inJob[node.Name] && pick(node, given[node.Name]) {
+			picked = append(picked, node.Name)
+		}
+	}
+	return picked, errors.Join(err, listErr)
 }
 
 // ExplainWaits tells the jobs that wait for a pool why it starts no node. Slurm lets nobody write a job's reason, so it is the admin's comment.

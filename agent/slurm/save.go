@@ -10,20 +10,32 @@ import (
 
 var startedJobs = regexp.MustCompile(`Jobs started: +[1-9]\d*`)
 
-// SaveStartedJobs has the controller write its queue soon after it starts a job, until ctx ends.
-// After backfill it does so only at the next submission or ending, or after five minutes, and it kills a job that it recovers as pending.
-func SaveStartedJobs(ctx context.Context, runsQueue func() bool) {
-	// No command asks for that, but every requeue brings it about, also one of an id above the highest that a job can have.
-	const noJob = "4000000000"
-	for saved := ""; ctx.Err() == nil; time.Sleep(5 * time.Second) {
-		if !hasController() || !runsQueue() {
+// progress changes whenever a job is given its nodes, or has seen them boot.
+type progress struct{ started, booting string }
+
+// SaveStartedJobs has the controller write its state soon after it starts a job, until ctx ends. By itself it may take five minutes
+// to write that backfill has started a job, or that an elastic node has booted, and after a power cut that job would be lost.
+func SaveStartedJobs(ctx context.Context, warden *Warden) {
+	// No command asks for that. Every requeue has the jobs written and every update of a node the nodes, also of one that cannot exist.
+	const noJob, noNode = "4000000000", "hpcagent_save"
+	for saved := (progress{booting: "unknown"}); ctx.Err() == nil; time.Sleep(5 * time.Second) {
+		if !hasController() || !warden.RunsQueue() {
 			continue
 		}
-		statistics, _ := host.Run(ctx, "sdiag") // the controller's step reports one that is away
-		started := startedJobs.FindString(statistics)
-		if started != saved && started != "" {
+		statistics, err := host.Run(ctx, "sdiag")
+		if err != nil {
+			continue // the controller's step reports one that is away
+		}
+		now, scales := progress{started: startedJobs.FindString(statistics)}, Scales(warden.Standing().Facts)
+		if scales && now != saved {
+			now.booting, _ = host.Run(ctx, "squeue", "--noheader", "--all", "--states=CONFIGURING", "--format=%A")
+		}
+		if now != saved {
+			if scales {
+				_ = update(ctx, []string{noNode}, "Comment=")
+			}
 			_, _ = host.Run(ctx, "scontrol", "requeue", noJob)
 		}
-		saved = started
+		saved = now
 	}
 }
