@@ -1,7 +1,6 @@
 package provision
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -94,17 +93,12 @@ func (c *Cluster) adopt(ctx context.Context, copied *headCopy, file *spec.Cluste
 // lockAdmins keeps other admins out for as long as the connection lasts, and returns the head's copy.
 func (h *headConnection) lockAdmins(ctx context.Context) ([]byte, error) {
 	stdin, signs := io.Pipe()
-	output, stdout := io.Pipe()
-	go func() {
-		err := h.sudo(context.WithoutCancel(ctx), stdin, stdout, "bash", "-c", holdLock)
-		_, _ = stdin.Close(), stdout.CloseWithError(err)
-	}()
 	go func() {
 		for err := error(nil); err == nil; time.Sleep(hpcv1.KeepaliveTimeout) {
 			_, err = fmt.Fprintln(signs)
 		}
 	}()
-	return bufio.NewReader(output).ReadBytes('\n')
+	return h.sudoInBackground(ctx, stdin, "bash", "-c", holdLock)
 }
 
 // visitHead comes before a change. With no answer it returns why, and the change goes ahead, as it may be what lets the admin in.

@@ -125,6 +125,16 @@ func (h *headConnection) sudo(ctx context.Context, stdin io.Reader, stdout io.Wr
 	return h.sudoSaying(ctx, stdin, stdout, func(string) {}, args...)
 }
 
+// sudoInBackground returns a command's first line, and leaves it running until it or the connection ends. Then stdin is closed.
+func (h *headConnection) sudoInBackground(ctx context.Context, stdin io.ReadCloser, args ...string) ([]byte, error) {
+	output, stdout := io.Pipe()
+	go func() {
+		err := h.sudo(context.WithoutCancel(ctx), stdin, stdout, args...)
+		_, _ = stdin.Close(), stdout.CloseWithError(err)
+	}()
+	return bufio.NewReader(output).ReadBytes('\n')
+}
+
 // asActor is the command that runs hpcagent there in this admin's name.
 func (h *headConnection) asActor(args ...string) []string {
 	return append([]string{"env", "HPCAGENT_ACTOR=" + h.actor, headBinary}, args...)

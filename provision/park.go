@@ -25,13 +25,7 @@ func (c *Cluster) parkHeads(ctx context.Context) {
 }
 
 func (h *headConnection) park(ctx context.Context) {
+	context.AfterFunc(ctx, h.close)
 	stdin, _ := io.Pipe()
-	said, stdout := io.Pipe()
-	defer said.Close()
-	go func() {
-		defer h.close()
-		defer stdin.Close()
-		stdout.CloseWithError(h.sudo(ctx, stdin, stdout, "sh", "-c", parkScript, "park", "/home", copyPath))
-	}()
-	_, _ = said.Read(make([]byte, len("parked\n")))
+	_, _ = h.sudoInBackground(ctx, stdin, "sh", "-c", parkScript, "park", "/home", copyPath)
 }

@@ -18,6 +18,7 @@ type progress struct{ started, booting string }
 func SaveStartedJobs(ctx context.Context, warden *Warden) {
 	// No command asks for that. Every requeue has the jobs written and every update of a node the nodes, also of one that cannot exist.
 	const noJob, noNode = "4000000000", "hpcagent_save"
+	// The first look always differs, as machines may have been booting since before this agent started.
 	for saved := (progress{booting: "unknown"}); ctx.Err() == nil; time.Sleep(5 * time.Second) {
 		if !hasController() || !warden.RunsQueue() {
 			continue
