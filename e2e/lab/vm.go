@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"hpcagent/provision/local"
 )
 
 // Arguments: the image's disk, a prefix for the host's files, name, address. The user-data is on stdin.
@@ -83,7 +85,8 @@ func newVM(ctx context.Context, lab *Lab, made *vm) (Machine, error) {
 }
 
 func (v *vm) process(ctx context.Context) *exec.Cmd {
-	command := v.host.lab.Command(ctx, "qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-smp", "2", "-m", "2048",
+	const program = "qemu-system-x86_64"
+	command := v.host.lab.Command(ctx, program, "-machine", "q35", "-accel", local.Emulation(ctx, program), "-smp", "2", "-m", "2048",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-qmp", "unix:"+v.host.path("qmp")+",server=on,wait=off", "-device", "virtio-rng-pci",
 		"-kernel", filepath.Join(v.image.root(), "vmlinuz"), "-initrd", filepath.Join(v.image.root(), "initrd.img"), "-append", kernelOptions+" panic=1"+v.options,
 		"-drive", "if=virtio,file="+v.host.path("qcow2"), "-drive", "if=virtio,format=raw,readonly=on,file="+v.host.path("iso"),

@@ -3,10 +3,11 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -57,10 +58,17 @@ func (v vm) neverSpoke() bool {
 	return err == nil && console.Size() == 0 && time.Since(console.ModTime()) > time.Minute && v.running()
 }
 
-// ResetIfCrashed boots an emulated VM again whose kernel has panicked, and reports whether it did.
-// QEMU's emulation now and then lets one CPU run code that another is still patching, mostly early in boot.
-func (c *Cluster) ResetIfCrashed(ctx context.Context, name string) bool {
-	vm := c.vm(name)
-	return c.Emulated() && strings.Contains(vm.tail(consoleSuffix), kernelPanic) &&
-		vm.monitor(ctx, "system_reset", nil) == nil && os.Truncate(vm.path(consoleSuffix), 0) == nil
+// Emulation is the -accel option with which a QEMU program emulates guests reliably.
+func Emulation(ctx context.Context, program string) string {
+	banner, _ := exec.CommandContext(ctx, program, "--version").Output() // one that cannot run says so when a VM starts
+	return emulationOf(string(banner))
+}
+
+// Before 8.1, one CPU's thread can go on running code that another has patched. That crashes or hangs about one boot in thirty.
+func emulationOf(banner string) string {
+	var major, minor int
+	if _, _ = fmt.Sscanf(banner, "QEMU emulator version %d.%d", &major, &minor); major < 8 || major == 8 && minor < 1 {
+		return emulation + ",thread=single"
+	}
+	return emulation
 }

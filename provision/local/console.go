@@ -16,13 +16,11 @@ type Sighting struct {
 	Console string
 }
 
-const kernelPanic = "Kernel panic"
-
 var (
 	terminalCodes = regexp.MustCompile(`\x1b[\[\]()]?[0-9;?!]*[a-zA-Z]|[\x00-\x09\x0b-\x1f]`)
 	// These are the lines of the first-boot script and of 'hpcagent join'.
 	ownLine   = regexp.MustCompile(`hpcagent: (error: )?(.*)`)
-	deadGuest = regexp.MustCompile(kernelPanic + `.*|You are in emergency mode|No bootable device`)
+	deadGuest = regexp.MustCompile(`Kernel panic.*|You are in emergency mode|No bootable device`)
 )
 
 // Inspect explains a machine that the head has no word from.

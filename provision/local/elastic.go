@@ -47,14 +47,11 @@ func (e Elastic) Create(ctx context.Context, _ string, machines []autoscale.Mach
 // Busy names none, as nothing but a VM outlives the process that asked for it.
 func (Elastic) Busy(context.Context) (map[string]bool, error) { return map[string]bool{}, nil }
 
-// Survey also boots a VM again that its emulation has crashed.
-func (e Elastic) Survey(ctx context.Context, names []string, hasBooted bool) (found []autoscale.Found, err error) {
+// Survey goes by the VMs' files and consoles.
+func (e Elastic) Survey(_ context.Context, names []string, _ bool) (found []autoscale.Found, err error) {
 	for _, name := range e.elasticNames() {
 		if names != nil && !slices.Contains(names, name) {
 			continue
-		}
-		if !hasBooted && names != nil {
-			e.ResetIfCrashed(ctx, name)
 		}
 		machine, seen := autoscale.Found{Name: name, Stopped: !e.Running(name)}, e.Inspect(name)
 		if seen.Failed {

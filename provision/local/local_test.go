@@ -75,3 +75,11 @@ func TestTheConsoleExplainsANodeThatNeverJoined(t *testing.T) {
 		assert.Equal(t, []any{test.failed, test.words}, []any{failed, words})
 	}
 }
+
+func TestAQEMUWhoseThreadsRaceGetsOnlyOne(t *testing.T) {
+	for release, want := range map[string]string{
+		"7.2.22 (Debian 1:7.2+dfsg-7+deb12u18)": "tcg,thread=single", "8.0.4": "tcg,thread=single", "8.1.0": "tcg", "10.0.3": "tcg",
+	} {
+		assert.Equal(t, want, emulationOf("QEMU emulator version "+release+"\nCopyright"), release)
+	}
+}

@@ -54,7 +54,7 @@ func (c *Cluster) qemuArgs(ctx context.Context, machine Machine, all []Machine) 
 	if name == spec.HeadName {
 		args = append(args, disk("homes", "../"+homeDisk, "qcow2,discard=unmap", ",serial="+homeSerial)...)
 	}
-	platform, err := c.platformArgs(name)
+	platform, err := c.platformArgs(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ var armFirmware = []string{
 	"/usr/share/qemu-efi-aarch64/QEMU_EFI.fd", "/usr/share/edk2/aarch64/QEMU_EFI.fd", "/opt/homebrew/share/qemu/edk2-aarch64-code.fd",
 }
 
-func (c *Cluster) platformArgs(name string) ([]string, error) {
+func (c *Cluster) platformArgs(ctx context.Context, name string) ([]string, error) {
 	arch, base := c.File.ArchOf(name), c.baseOf(name)+"/"
 	emulated := c.Emulated() || arch != runtime.GOARCH
 	// The least that Enterprise Linux 9 boots on. With an Intel model, guests would guard against Meltdown and run at half speed.
@@ -79,7 +79,7 @@ func (c *Cluster) platformArgs(name string) ([]string, error) {
 		// The newest models sign their pointers, which is slow to emulate.
 		board, console, cpu = "virt", "ttyAMA0", "neoverse-n1"
 	}
-	args := []string{"-accel", emulation}
+	args := []string{"-accel", Emulation(ctx, emulator(arch).program)}
 	if !emulated {
 		// QEMU takes the first that it can open.
 		args, cpu = append([]string{"-accel", c.accelerator()}, args...), "max"
