@@ -21,8 +21,8 @@ import (
 var (
 	// Slurm starts in spite of some mistakes, and only logs them.
 	complaint = regexp.MustCompile(`(?m)\b(?:fatal|error): (.*)$`)
-	// A controller with no state and no nodes, whose port is being tried, says these whatever its settings are.
-	usualComplaint  = regexp.MustCompile(`(?i)state|recover|MailProg is invalid|jobs may be lost|may be lost|resolve|getaddrinfo|oom|rlimit|priority_last|Zero Bytes|pam_slurm_adopt`)
+	// A controller with no state and no nodes, whose port is being tried, says these whatever its settings are. On a busy machine it finds the clock slow too.
+	usualComplaint  = regexp.MustCompile(`(?i)state|recover|MailProg is invalid|jobs may be lost|may be lost|resolve|getaddrinfo|oom|rlimit|priority_last|Zero Bytes|pam_slurm_adopt|High latency`)
 	needsAccounting = regexp.MustCompile(`(?i)^AccountingStor`)
 )
 
