@@ -11,12 +11,6 @@ import (
 	"hpcagent/proto/hpcv1"
 )
 
-const (
-	// Longer than an agent's wait between tries, so a fault that the admin has just mended is not reported again.
-	failureGrace = 20 * time.Second
-	formingLimit = 45 * time.Minute
-)
-
 // Progress is told how Up is going.
 type Progress interface {
 	// Phase starts a part of the work, whose time is measured.
@@ -110,32 +104,15 @@ func (c *Cluster) form(ctx context.Context, head *headConnection, change *change
 	return output.String(), err
 }
 
-// awaitReady ends when all machines are ready, or when one has failed and stays so for grace.
+// awaitReady ends when all machines are ready, or when one has failed and stays so for grace, or stays silent.
 func (c *Cluster) awaitReady(ctx context.Context, head *headConnection, grace time.Duration, progress Progress) error {
 	var trouble error
 	var newHostKeys bool
-	began, calmAt := time.Now(), time.Now()
+	patience := c.patience(grace, time.Now())
 	err := c.watchThrough(ctx, head, func(status *hpcv1.Status) bool {
 		progress.Status(status)
 		newHostKeys = c.noteHostKeys(status) || newHostKeys
-		failed := status.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED)
-		switch onCloud := c.File.OnCloud(); {
-		case !onCloud && c.Running() < len(c.state.Machines):
-			failed = status.Describe(hpcv1.MemberState_MEMBER_STATE_FAILED, hpcv1.MemberState_MEMBER_STATE_OFFLINE)
-		case onCloud && time.Since(began) > cloudBootLimit:
-			if silent := status.Describe(hpcv1.MemberState_MEMBER_STATE_WAITING, hpcv1.MemberState_MEMBER_STATE_OFFLINE); silent != nil {
-				failed = errors.Join(failed, fmt.Errorf("%w\nSee each VM's console in the cloud. One that is deleted there is made anew", silent))
-			}
-		}
-		switch {
-		case failed == nil:
-			calmAt = time.Now()
-		case time.Since(calmAt) > grace:
-			trouble = failed
-		}
-		if trouble == nil && time.Since(began) > formingLimit {
-			trouble = status.Unready()
-		}
+		trouble = patience.giveUp(status, !c.File.OnCloud() && c.Running() < len(c.state.Machines), time.Now())
 		return trouble == nil && !status.Ready()
 	})
 	if newHostKeys && err == nil {

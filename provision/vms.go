@@ -12,9 +12,6 @@ import (
 	"hpcagent/provision/local"
 )
 
-// The time that a head gets to boot grows with the machines that share this one's cores.
-const bootTimeLimit, bootTimePerMachine = 5 * time.Minute, time.Minute
-
 var errAccelerator = errors.New("KVM cannot run these guests")
 
 func (c *Cluster) vms() *local.Cluster { return c.vmsFor(c.Source()) }
@@ -134,8 +131,12 @@ func (c *Cluster) startMachines(ctx context.Context, userData map[string]string)
 	return c.save(ctx)
 }
 
+// localBootLimit grows with the machines that share this one's cores.
+func (c *Cluster) localBootLimit() time.Duration {
+	return 5*time.Minute + time.Duration(len(c.state.Machines))*time.Minute
+}
+
 func (c *Cluster) awaitLocalHead(ctx context.Context, progress Progress) (*headConnection, error) {
-	limit := bootTimeLimit + time.Duration(len(c.state.Machines))*bootTimePerMachine
 	ctx, cancel := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
 	defer func() { cancel(nil); <-watched }()
@@ -143,7 +144,7 @@ func (c *Cluster) awaitLocalHead(ctx context.Context, progress Progress) (*headC
 		defer close(watched)
 		cancel(c.watchBoot(ctx, progress))
 	}()
-	head, err := c.awaitHead(ctx, limit, func(error) {})
+	head, err := c.awaitHead(ctx, c.localBootLimit(), func(error) {})
 	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w; does the image have cloud-init? Its console is in %s", err, c.vms().Inspect(spec.HeadName).Console)
 	}
@@ -152,14 +153,7 @@ func (c *Cluster) awaitLocalHead(ctx context.Context, progress Progress) (*headC
 
 // watchBoot shows the machines from outside, and returns once the head cannot come up.
 func (c *Cluster) watchBoot(ctx context.Context, progress Progress) error {
-	const maxResets = 2
-	for vms, resets := c.vms(), map[string]int{}; ; {
-		for _, name := range c.machineNames() {
-			if resets[name] < maxResets && vms.ResetIfCrashed(ctx, name) {
-				resets[name]++
-				progress.Note(name + " crashed while booting, as emulated VMs sometimes do, and boots again")
-			}
-		}
+	for vms := c.vms(); ; {
 		if faulted, err := vms.FallBack(ctx, c.machineNames()); faulted {
 			return cmp.Or(err, errAccelerator)
 		}
