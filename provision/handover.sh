@@ -1,12 +1,12 @@
 # Runs as root on the head, with an archive on stdin. It may run any number of times.
 set -eu
-# A run whose caller was interrupted may still be at work.
-exec 9>/run/hpcagent-handover.lock
-flock 9
 folder=$(mktemp -d /run/hpcagent-handover.XXXXXX)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 tar -xm
+# A run whose caller was interrupted may still be at work. One whose upload has stalled waits for hours, so it must not have the lock.
+exec 9>/run/hpcagent-handover.lock
+flock 9
 if [ -e host_key ]; then
   install -m 600 host_key /etc/ssh/hpcagent.new
   mv /etc/ssh/hpcagent.new /etc/ssh/ssh_host_ed25519_key
