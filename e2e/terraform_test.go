@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +51,7 @@ func comeFrom(address string) string {
 const upWithFile = "hpcagent up -f demo.yaml --yes 2>&1"
 
 func TestAClusterFromTheUsersOwnModule(t *testing.T) {
+	t.Parallel()
 	hosts, cloud := newCloud(t, lab.Container)
 	first := newLaptop(t, hosts, "HPCAGENT_TERRAFORM=terraform")
 	file := ownModuleFile{module: absolute(t, "testdata/lab-cloud"), api: cloud.URL, count: 2, allowed: "203.0.113.7", home: "none"}
@@ -106,6 +109,15 @@ func TestAClusterFromTheUsersOwnModule(t *testing.T) {
 		first.write(t, "demo.yaml", surprise.String())
 		assert.Contains(t, fails(t, first, upWithFile), "does not ask for:\n  replace machine compute-001")
 		assert.Empty(t, cloud.Events())
+	})
+	t.Run("an upload that has stalled holds up no later one", func(t *testing.T) {
+		script, err := os.ReadFile("../provision/handover.sh")
+		require.NoError(t, err)
+		run(t, head, "systemd-run --unit stalled sh -c 'sleep 3600 | sh -c \"$0\"' "+quote(strings.ReplaceAll(string(script), "$", "$$")))
+		eventually(t, head, time.Minute, "pgrep -a tar", "-xm")
+		first.write(t, "demo.yaml", file.String())
+		run(t, first, "timeout 2m "+upWithFile)
+		run(t, head, "systemctl stop stalled")
 	})
 	t.Run("one node more or less touches one node, and no job", func(t *testing.T) {
 		run(t, head, asUser("cd /tmp; sbatch -w compute-001 --wrap 'sleep 3600'"))
@@ -201,7 +213,10 @@ func TestAClusterFromTheUsersOwnModule(t *testing.T) {
 		assert.Len(t, cloud.Events(), 6)
 	})
 	t.Run("a head that is lost with its disk is restored", func(t *testing.T) {
-		run(t, first, "export HPCAGENT_BACKUP_PASSPHRASE=word; hpcagent backup head.age; hpcagent node replace compute-003 --yes")
+		// The backup has this job as running, and so would a queue that Slurm had not written since the last proof.
+		run(t, head, asUser("cd /tmp; setsid -f salloc -J ended -w compute-001 sleep 3600 >/dev/null 2>&1"))
+		eventually(t, head, time.Minute, "grep -l ended /var/spool/hpcagent/slurmctld/job_state", "job_state")
+		run(t, first, "export HPCAGENT_BACKUP_PASSPHRASE=word; hpcagent backup head.age; hpcagent ssh -- scancel -n ended; hpcagent node replace compute-003 --yes")
 		assert.Contains(t, fails(t, first, "HPCAGENT_BACKUP_PASSPHRASE=word hpcagent restore head.age --yes"), "the head still exists")
 		require.NoError(t, cloud.Delete(t.Context(), headAddress))
 		run(t, first, "curl -fsX DELETE "+cloud.URL+"/data; terraform -chdir="+clusterFolder+

@@ -14,6 +14,7 @@ import (
 )
 
 func TestHpcagentIsUpgradedWhileJobsRun(t *testing.T) {
+	t.Parallel()
 	const runningNow = "sha256sum </proc/$(systemctl show --value -p MainPID hpcagent-agent)/exe"
 	r := newRunning(t, lab.Debian13, "")
 	r.step(t, "a binary that does not come up reaches one node, which goes back", func(t *testing.T) {
@@ -48,6 +49,7 @@ func offerUpdate(installScript string) string {
 }
 
 func TestSystemsAreUpdatedInBatches(t *testing.T) {
+	t.Parallel()
 	const version, bootID = "dpkg-query -W -f '${Version}' site", "cat /proc/sys/kernel/random/boot_id"
 	hosts := boot(t, newLab(t), lab.Container, lab.Debian13, 4)
 	head := hosts[0]
@@ -70,6 +72,7 @@ func TestSystemsAreUpdatedInBatches(t *testing.T) {
 }
 
 func TestALostHeadIsRestored(t *testing.T) {
+	t.Parallel()
 	network := newLab(t)
 	hosts := boot(t, network, lab.Container, lab.Debian13, 4)
 	head, removed, late := hosts[0], hosts[2], hosts[3]
@@ -77,6 +80,8 @@ func TestALostHeadIsRestored(t *testing.T) {
 	key := run(t, safe, "ssh-keygen -q -t ed25519 -N '' -f key; cat key.pub")
 	form(t, hosts[:3], fmt.Sprintf("admins: [{name: a, key: %q}]\nschedule: {backup: daily, backup_folder: /srv}", key))
 	oldToken := run(t, head, "hpcagent token")
+	run(t, head, asUser("cd /tmp; setsid -f srun -w compute-001 sleep 3600 >/dev/null 2>&1"))
+	eventually(t, hosts[1], time.Minute, "pgrep -a sleep", "3600")
 	waiting := run(t, head, asUser("cd /tmp; sbatch --parsable --hold --wrap true"))
 	// Slurm writes its queue every few seconds.
 	eventually(t, head, time.Minute, "grep -l wrap /var/spool/hpcagent/slurmctld/job_state", "job_state")
@@ -96,7 +101,7 @@ func TestALostHeadIsRestored(t *testing.T) {
 	assert.NotEqual(t, keyInBackup, mungeKey(t, head))
 	assert.NotEqual(t, mungeKey(t, head), mungeKey(t, removed))
 	assert.Equal(t, hostKey, run(t, head, "cat /etc/ssh/ssh_host_ed25519_key.pub"))
-	assert.Equal(t, waiting, run(t, head, "squeue -h -o %A"))
+	assert.Equal(t, waiting, run(t, head, "squeue -h -t PENDING,RUNNING -o %A"), "the job whose srun was lost is cancelled")
 	assert.Contains(t, fails(t, late, "hpcagent join "+oldToken), "wrong token")
 	run(t, late, joinScript(t, head, ""))
 	assert.Contains(t, run(t, head, "hpcagent verify"), "on 2 of 2 nodes")

@@ -145,7 +145,7 @@ func Unpack(ctx context.Context, from *backup.Backup, withHostKey bool) error {
 		return err
 	}
 	// The store comes last, so that a restore which is cut short can be run again.
-	return errors.Join(machine.MakeDir(hpcv1.HeadState, 0o700, host.Owner{}), machine.MakeDir(slurm.StateDir, 0o700, host.Owner{}),
+	return errors.Join(machine.MakeDir(hpcv1.HeadState, 0o700, host.Owner{}), machine.MakeDir(slurm.StateDir, 0o700, host.Owner{}), slurm.NoteHeadsLost(machine),
 		machine.Write(append(files, host.File{Path: storeFile, Content: string(from.Files[storeFile]), Mode: 0o600})...))
 }
 
