@@ -78,10 +78,10 @@ race: $(GO)
 shipped: packages
 	$(MAKE) install PREFIX=$(CURDIR)/dist/installed
 
-# RUN picks tests by name.
+# RUN picks tests by name. Those in containers mostly wait for Slurm's timers, so three share even two cores.
 E2E = scripts/recap $(GO) test $(if $(SUDO),-exec 'sudo --preserve-env env "PATH=$(PATH)"') -count=1 -v
 e2e: shipped
-	$(OFFLINE) $(E2E) -tags e2e -timeout 90m -run '$(RUN)' ./e2e
+	$(OFFLINE) $(E2E) -tags e2e -parallel 3 -timeout 90m -run '$(RUN)' ./e2e
 
 e2e-slow: shipped
 	$(OFFLINE) $(E2E) -tags e2e,slow -timeout 90m -run '$(or $(RUN),Slow)' ./e2e

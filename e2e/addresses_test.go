@@ -13,6 +13,7 @@ import (
 )
 
 func TestAPlatformThatChoosesAddressesAndFailsLate(t *testing.T) {
+	t.Parallel()
 	hosts, cloud := newCloud(t, lab.Container)
 	admin := newLaptop(t, hosts, "HPCAGENT_TERRAFORM=tofu")
 	write := func(pool string) {

@@ -40,6 +40,7 @@ func platformEnvironment(t *testing.T, vault *vaulttest.Server) []string {
 }
 
 func TestTheCatalogModuleOnFreshRunners(t *testing.T) {
+	t.Parallel()
 	for _, program := range []string{"tofu", "terraform"} {
 		t.Run(program, func(t *testing.T) { orderFromTheCatalog(t, program) })
 	}

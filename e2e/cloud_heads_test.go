@@ -18,6 +18,7 @@ import (
 const secondHead, thirdHead = "192.168.100.51", "192.168.100.52"
 
 func TestSeveralHeadsOnACloud(t *testing.T) {
+	t.Parallel()
 	c := planElasticCluster(t, newLab(t), lab.Debian13)
 	c.admin.write(t, "head.env", "LAB_KEY=k3y")
 	up := func(t *testing.T, heads int) {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestAHeadWithoutVaultKeepsItsCredentialsInFiles(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		hosts := newLab(t)
 		head := boot(t, hosts, lab.Container, image, 1)[0]
@@ -43,6 +44,7 @@ func TestAHeadWithoutVaultKeepsItsCredentialsInFiles(t *testing.T) {
 }
 
 func TestAHeadFollowsVault(t *testing.T) {
+	t.Parallel()
 	const consumer, management = "hpcagent/hpc", "management/hpcagent/hpc"
 	hosts := newLab(t)
 	head := boot(t, hosts, lab.Container, lab.Debian13, 1)[0]

@@ -13,6 +13,7 @@ import (
 )
 
 func TestTheDoctorAndTheLogs(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		hosts := boot(t, newLab(t), lab.Container, image, 4)
 		head, first, second, third := hosts[0], hosts[1], hosts[2], hosts[3]

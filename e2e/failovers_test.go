@@ -65,7 +65,7 @@ func (c *coup) round(t *testing.T, round int, kind string) {
 	keyBefore, where, script := mungeKey(t, survivor), survivor, "hpcagent "+work
 	if work == "join" && c.joined {
 		run(t, survivor, "hpcagent node remove --yes --gone compute-003")
-		run(t, c.newcomer, "systemctl stop hpcagent-agent slurmd; rm -r /var/lib/hpcagent/agent")
+		run(t, c.newcomer, "systemctl stop hpcagent-agent; systemctl stop slurmd; rm -r /var/lib/hpcagent/agent")
 		c.joined = false
 	}
 	if work == "join" {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestBadInputIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	hosts := boot(t, newLab(t), lab.Container, lab.Debian13, 4)
 	head, member, newcomer, otherHead := hosts[0], hosts[1], hosts[2], hosts[3]
 
@@ -36,7 +37,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 	ofOtherHead := joinScript(t, otherHead, "")
 	assert.Contains(t, fails(t, member, ofOtherHead), "this machine is compute-001 in another cluster")
 	assert.NotEqual(t, run(t, head, mungeFingerprint), run(t, otherHead, mungeFingerprint))
-	run(t, otherHead, "systemctl stop hpcagent-headd hpcagent-agent; rm -r /var/lib/hpcagent; "+initScript(""))
+	run(t, otherHead, "systemctl stop hpcagent-agent; systemctl stop hpcagent-headd; rm -r /var/lib/hpcagent; "+initScript(""))
 
 	for script, want := range map[string]string{
 		spent:       "token already spent: compute-001",
@@ -58,6 +59,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 }
 
 func TestFailuresNameNodeStepAndCause(t *testing.T) {
+	t.Parallel()
 	hosts := newLab(t)
 	head := boot(t, hosts, lab.Container, lab.Debian13, 1)[0]
 	run(t, head, initScript(""))

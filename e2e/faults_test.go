@@ -74,6 +74,7 @@ type storm struct {
 }
 
 func TestTheClusterConvergesAfterFaults(t *testing.T) {
+	t.Parallel()
 	hosts := boot(t, newLab(t), lab.Container, lab.Debian13, 5)
 	form(t, hosts[:4], "")
 	rage(t, &storm{hosts: hosts, faults: faults}, number("FAULTS", 12))
@@ -81,6 +82,7 @@ func TestTheClusterConvergesAfterFaults(t *testing.T) {
 
 // With the main scheduler put off, backfill starts this job, and that asks for no save.
 func TestABackfilledJobSurvivesTheHeadsPowerCut(t *testing.T) {
+	t.Parallel()
 	hosts := boot(t, newLab(t), lab.Container, lab.Debian13, 2)
 	form(t, hosts, "slurm: {settings: {SchedulerParameters: 'sched_interval=600,batch_sched_delay=600,bf_interval=15'}}")
 	// The main scheduler has one go before it reads its settings.
@@ -140,7 +142,7 @@ func (s *storm) round(t *testing.T) int {
 		eventually(t, where, bootTime, "("+script+") 2>&1 && echo finished || hpcagent status | grep -q "+s.newcomerName()+" || echo finished", "finished")
 	}
 	if work == "remove" {
-		run(t, newcomer, "systemctl stop hpcagent-agent slurmd; rm -r /var/lib/hpcagent/agent")
+		run(t, newcomer, "systemctl stop hpcagent-agent; systemctl stop slurmd; rm -r /var/lib/hpcagent/agent")
 	}
 	s.joined = work == "join" || s.joined && work != "remove"
 

@@ -23,6 +23,7 @@ const (
 )
 
 func TestExistingMachinesFormACluster(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		t.Helper()
 		hosts := boot(t, newLab(t), lab.Container, image, 3)
@@ -103,6 +104,7 @@ func TestExistingMachinesFormACluster(t *testing.T) {
 }
 
 func TestJobsComeFirst(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		t.Helper()
 		hosts := boot(t, newLab(t), lab.Container, image, 5)
@@ -132,6 +134,7 @@ func TestJobsComeFirst(t *testing.T) {
 }
 
 func TestMachinesComeBack(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		t.Helper()
 		hosts := boot(t, newLab(t), lab.Container, image, 3)
@@ -148,7 +151,7 @@ func TestMachinesComeBack(t *testing.T) {
 		assert.Contains(t, run(t, first, "hpcagent status"), "not connected: cannot reach the head")
 		assert.Equal(t, "compute-001\ncompute-002", run(t, first, asUser("srun -Q -N2 hostname | sort")))
 
-		run(t, head, "systemctl stop hpcagent-agent slurmctld")
+		run(t, head, "systemctl stop hpcagent-agent; systemctl stop slurmctld")
 		powerCycle(t, head)
 		eventually(t, head, time.Minute, "hpcagent status --json", allReady)
 

@@ -229,6 +229,7 @@ func TestTwoHeads(t *testing.T) {
 }
 
 func TestAllHeadsAreRestoredFromABackup(t *testing.T) {
+	t.Parallel()
 	c, _ := newCouncil(t, lab.Debian13, 2, 0)
 	first, second := c.heads["head"], c.heads["head2"]
 	const passphrase = "export HPCAGENT_BACKUP_PASSPHRASE=long-enough-for-a-test; "

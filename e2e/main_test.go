@@ -33,7 +33,11 @@ type shell interface {
 
 func run(t *testing.T, where shell, script string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 45*time.Minute)
+	limit := 15 * time.Minute
+	if strings.HasPrefix(t.Name(), "TestSlow") {
+		limit = 45 * time.Minute
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
 	output, err := where.Run(ctx, script)
 	require.NoError(t, err, script)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPackagesHoldBothBinariesAndTheManuals(t *testing.T) {
+	t.Parallel()
 	for pattern, lister := range map[string][]string{
 		"*_amd64.deb": {"dpkg-deb", "--contents"}, "*_arm64.deb": {"dpkg-deb", "--contents"},
 		"*.x86_64.rpm": {"rpm", "-qlp"}, "*.aarch64.rpm": {"rpm", "-qlp"},
@@ -44,6 +45,7 @@ func TestPackagesHoldBothBinariesAndTheManuals(t *testing.T) {
 
 // From the .deb, on machines with no Slurm, whose package manager is busy and whose way out comes late.
 func TestBlankMachinesInstallWhatTheyNeed(t *testing.T) {
+	t.Parallel()
 	network := newLab(t)
 	hosts, err := network.Boot(t.Context(), lab.Container, lab.Blank, 2)
 	require.NoError(t, err)

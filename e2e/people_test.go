@@ -18,6 +18,7 @@ import (
 func newKey() login.Key { return login.NewKey(trust.NewKey()) }
 
 func TestUsersWorkFromLoginNodes(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		network := newLab(t)
 		hosts := boot(t, network, lab.Container, image, 3)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestPoolsDiffer(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		hosts := boot(t, newLab(t), lab.Container, image, 4)
 		head, short, arm, gpu := hosts[0], hosts[1], hosts[2], hosts[3]
@@ -56,6 +57,7 @@ func TestPoolsDiffer(t *testing.T) {
 }
 
 func TestAClusterWithoutASchedulerIsForAnsible(t *testing.T) {
+	t.Parallel()
 	network := newLab(t)
 	hosts := boot(t, network, lab.Container, lab.Blank, 3)
 	head, admin := hosts[0], newLaptop(t, network)
@@ -75,6 +77,7 @@ func TestAClusterWithoutASchedulerIsForAnsible(t *testing.T) {
 }
 
 func TestTheControllerTakesTenThousandNodes(t *testing.T) {
+	t.Parallel()
 	hosts := boot(t, newLab(t), lab.Container, lab.Debian13, 2)
 	form(t, hosts, "network: {cidr: 192.168.0.0/16}\npools: [{count: 10000}]")
 	assert.Equal(t, "10000", run(t, hosts[0], "scontrol --future --oneliner show nodes | wc -l"))

@@ -70,6 +70,7 @@ const (
 )
 
 func TestKeysAreRotatedWhileJobsRun(t *testing.T) {
+	t.Parallel()
 	r := newRunning(t, lab.Debian13, "")
 	r.step(t, "munge", func(t *testing.T) {
 		before := mungeKey(t, r.head)
@@ -136,6 +137,7 @@ func TestKeysAreRotatedWhileJobsRun(t *testing.T) {
 }
 
 func TestAClusterChangesWhileJobsRun(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		const daemons = "systemctl show --value -p MainPID slurmd munge"
 		r := newRunning(t, image, "pools: [{count: 3}]")
@@ -194,6 +196,7 @@ func TestAClusterChangesWhileJobsRun(t *testing.T) {
 }
 
 func TestAClusterHealsWhileJobsRun(t *testing.T) {
+	t.Parallel()
 	r := newRunning(t, lab.Debian13, "")
 	r.step(t, "files and daemons", func(t *testing.T) {
 		const files = "cat /etc/slurm/cgroup.conf /etc/hosts /etc/hostname; stat -c %a /etc/munge/munge.key"

@@ -123,6 +123,7 @@ func keepSubmitting(t *testing.T, head *lab.Host) (stop func() []string) {
 }
 
 func TestAPoolGrowsAndShrinks(t *testing.T) {
+	t.Parallel()
 	c := newElasticCluster(t, "name: compute, max: 100, price: 600")
 	t.Run("a job gets its nodes, and they go when it is done", func(t *testing.T) {
 		assert.Equal(t, "compute-001\ncompute-002\ncompute-003", run(t, c.head, asUser("cd /tmp; srun -Q -w compute-[001-003] hostname | sort")))
@@ -195,6 +196,7 @@ func TestAPoolGrowsAndShrinks(t *testing.T) {
 }
 
 func TestScalingOnTheOldestSlurmWithACredentialFromVault(t *testing.T) {
+	t.Parallel()
 	hosts := newLab(t)
 	vault := vaulttest.Start(t, hosts)
 	c := planElasticCluster(t, hosts, lab.Debian12, append(vaultEnvironment(t, vault, "VAULT_"), vaultEnvironment(t, vault, "HPCAGENT_HEAD_VAULT_")...)...)
@@ -245,6 +247,7 @@ func TestScalingOnTheOldestSlurmWithACredentialFromVault(t *testing.T) {
 
 // Each fault has a pool of its own, as most of their time is waiting.
 func TestScalingMeetsACloudsFaults(t *testing.T) {
+	t.Parallel()
 	c := newElasticCluster(t, "name: quota, max: 2", "name: broken, max: 1", "name: spot, max: 1, spot: true", "name: lost, max: 1", "name: slow, max: 2")
 	var faults sync.WaitGroup
 	defer faults.Wait()

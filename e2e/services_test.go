@@ -23,6 +23,7 @@ const (
 )
 
 func TestAccountingAndTheDirectoryOnTheHead(t *testing.T) {
+	t.Parallel()
 	onEachRelease(t, func(t *testing.T, image *lab.Image) {
 		network := newLab(t)
 		hosts := boot(t, network, lab.Container, image, 2)
@@ -64,8 +65,8 @@ func TestAccountingAndTheDirectoryOnTheHead(t *testing.T) {
 		t.Run("a backup has both", func(t *testing.T) {
 			const passphrase = "export HPCAGENT_BACKUP_PASSPHRASE=word; "
 			sealed := run(t, head, passphrase+"hpcagent backup /root/backup >&2; base64 /root/backup")
-			// A blank head, but for the packages.
-			run(t, head, `systemctl stop 'hpcagent-*' slurmctld slurmdbd sssd
+			// A blank head, but for the packages. The agent goes first, as it would start the others again.
+			run(t, head, `systemctl stop hpcagent-agent; systemctl stop 'hpcagent-*' slurmctld slurmdbd sssd
 				rm -r /var/lib/hpcagent/{head,agent} /var/spool/hpcagent /var/lib/sss/db/* /run/hpcagent /etc/sssd/sssd.conf`)
 			_, err := head.Feed(t.Context(), strings.NewReader(sealed), passphrase+"base64 -d >/root/copy; hpcagent restore /root/copy")
 			require.NoError(t, err)
@@ -108,6 +109,7 @@ const siteServers = install + `slapd ldap-utils mariadb-server
 	cat certificate`
 
 func TestAccountingAndTheDirectoryOnTheSitesServers(t *testing.T) {
+	t.Parallel()
 	network := newLab(t)
 	hosts := boot(t, network, lab.Container, lab.Debian13, 3)
 	head, node, site, key := hosts[0], hosts[1], hosts[2], newKey()
@@ -145,6 +147,7 @@ func TestAccountingAndTheDirectoryOnTheSitesServers(t *testing.T) {
 }
 
 func TestAccountingOutlivesTheFirstHead(t *testing.T) {
+	t.Parallel()
 	network := newLab(t)
 	hosts := boot(t, network, lab.Container, lab.Debian13, 4)
 	first, second, site := hosts[0], hosts[2], hosts[3]

@@ -13,6 +13,7 @@ import (
 )
 
 func TestNodesGetTheSitesSoftwareWhileJobsRun(t *testing.T) {
+	t.Parallel()
 	r := newRunning(t, lab.Debian13, "")
 	offerPackages(t, r.Lab, lab.Debian13)
 	const onSpare = "scripts: [{name: site, only: {roles: [compute]}, timeout: 3s, run: %q}]"
