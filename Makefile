@@ -19,7 +19,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 tool = .tools/$(subst /,_,$1)
 BUF := github.com/bufbuild/buf/cmd/buf@v1.76.0
 LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
-NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.49.1
 GEN_GO := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 GEN_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"hpcagent/agent/host"
 	"hpcagent/agent/link"
@@ -51,7 +51,7 @@ func (s State) Join(ctx context.Context, token trust.Token, waiting func(cause e
 		backoff.WithMaxElapsedTime(patience),
 		backoff.WithNotify(func(cause error, _ time.Duration) { waiting(cause) }),
 	)
-	if errors.Is(err, link.ErrUnreachable) {
+	if err = backoff.LastError(err); errors.Is(err, link.ErrUnreachable) {
 		return nil, fmt.Errorf("%w; check that 'hpcagent status' works there, and that its firewall lets in %s", err, token.Network)
 	}
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/spec"

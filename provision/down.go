@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"hpcagent/provision/terraform"
 )
@@ -113,7 +113,7 @@ func (c *Cluster) removeFromCloud(ctx context.Context, deleteData bool, progress
 		progress.Note(fmt.Sprintf("%v\nTrying again in %v", err, wait.Round(time.Second)))
 	}))
 	if err != nil || emptied {
-		return err
+		return backoff.LastError(err)
 	}
 	// A head that could not be told may have made machines until its end.
 	return c.sweep(ctx, stack, progress)

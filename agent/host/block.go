@@ -31,10 +31,9 @@ func WithBlock(text, lines string) string {
 		text += "\n"
 	}
 	block := BlockBegin + lines + BlockEnd
-	if begin := strings.LastIndex(text, BlockBegin); begin >= 0 {
-		if _, after, closed := strings.Cut(text[begin:], BlockEnd); closed {
-			return text[:begin] + block + after
-		}
+	before, rest, _ := strings.CutLast(text, BlockBegin)
+	if _, after, closed := strings.Cut(rest, BlockEnd); closed {
+		return before + block + after
 	}
 	// With a marker missing there is no telling which lines were ours, so all stay.
 	return text + block

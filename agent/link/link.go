@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/protobuf/proto"
 
 	"hpcagent/proto/hpcv1"

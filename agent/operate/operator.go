@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -81,7 +81,7 @@ func call[Request, Response any](ctx context.Context, method func(context.Contex
 		}
 		return response, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(daemonPatience))
-	if status.Code(err) == codes.Unavailable {
+	if err = backoff.LastError(err); status.Code(err) == codes.Unavailable {
 		return response, errors.New("the head daemon does not answer; see 'systemctl status hpcagent-headd'")
 	}
 	return response, hpcv1.Plain(err)

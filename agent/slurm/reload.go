@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 // The kernel counts a process's start in hundredths of a second since boot.
@@ -37,7 +37,7 @@ func (s *Slurm) reloadNode(ctx context.Context) error {
 		}
 		return nil, errNotReloaded
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(2*clockTick)), backoff.WithMaxElapsedTime(limit))
-	return err
+	return backoff.LastError(err)
 }
 
 func (s *Slurm) startOf(pid uint32) time.Duration {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"hpcagent/agent/link"
 	"hpcagent/proto/hpcv1"
@@ -52,7 +52,7 @@ func joinAndSimulate(ctx context.Context, token trust.Token, newcomer link.Newco
 	if err == nil {
 		go simulate(ctx, identity, "", admitted)
 	}
-	return err
+	return backoff.LastError(err)
 }
 
 func (s *simulated) Report() *hpcv1.SyncRequest {

@@ -93,7 +93,8 @@ func (l *Lab) add(ctx context.Context, kind Kind, image *Image, host *Host) (_ *
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	host.Name, host.lab = "host"+host.Address[strings.LastIndex(host.Address, ".")+1:], l
+	_, number, _ := strings.CutLast(host.Address, ".")
+	host.Name, host.lab = "host"+number, l
 	if host.machine, err = kind(ctx, l, host, image); err != nil {
 		return nil, err
 	}

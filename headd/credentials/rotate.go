@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"hpcagent/proto/hpcv1"
 	"hpcagent/proto/login"
@@ -117,7 +117,7 @@ func (s *settling) prove(ctx context.Context, secret string, found entry, remark
 		_ = client.Close()
 		return nil, nil
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(10*time.Second))
-	if err == nil {
+	if err = backoff.LastError(err); err == nil {
 		s.proven = secret
 		return nil
 	}

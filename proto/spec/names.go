@@ -13,12 +13,12 @@ func NodeName(pool string, index int) string { return fmt.Sprintf("%s-%03d", poo
 
 // SplitNodeName undoes NodeName. The pool is empty if name is no node's.
 func SplitNodeName(name string) (pool string, index int) {
-	cut := strings.LastIndexByte(name, '-')
-	index, err := strconv.Atoi(name[cut+1:])
-	if cut < 0 || err != nil {
+	pool, number, _ := strings.CutLast(name, "-")
+	index, err := strconv.Atoi(number)
+	if err != nil {
 		return "", 0
 	}
-	return name[:cut], index
+	return pool, index
 }
 
 // AddressAfter returns the IPv4 address that lies steps after base.

@@ -3,13 +3,13 @@ package spec
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // MaxFileSize is the size of the largest cluster file, in bytes.
@@ -70,7 +70,6 @@ func readDocument(data []byte, report *report) *yaml.Node {
 }
 
 var (
-	syntaxError = lazily(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// Editors and web pages leave these where YAML wants plain spaces.
 	falseSpace   = lazily(`(?m)^ *(?:- *)?(?:\t|[\w.]*:?\x{a0})`)
 	missingSpace = lazily(`(?m)^ *(?:- +)?\w+:[!-~]`)
@@ -79,13 +78,16 @@ var (
 
 // reportSyntax adds the likely cause, as the parser's message often points at a later line.
 func reportSyntax(err error, data []byte, report *report) {
-	parts := syntaxError().FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	message := "not valid YAML: " + parts[2]
+	line, message := 0, err.Error()
+	if fault, ok := errors.AsType[*yaml.LoadError](err); ok {
+		if line, message = fault.Mark.Line, fault.Message; fault.ContextMsg != "" && fault.ContextMark.Line != line {
+			message += fmt.Sprintf(", %s from line %d", fault.ContextMsg, fault.ContextMark.Line)
+		}
+	}
 	if strings.Contains(message, "UTF-8") {
 		message += "; save the file as UTF-8"
 	}
-	report.addAt(line, "", "%s", message)
+	report.addAt(line, "", "not valid YAML: %s", message)
 	hint := func(pattern *regexp.Regexp, advice string) {
 		if at := pattern.FindIndex(data); at != nil {
 			report.addAt(1+bytes.Count(data[:at[0]], []byte("\n")), "", "%s", advice)

@@ -161,6 +161,7 @@ func TestSyntaxErrorsPointAtTheirCause(t *testing.T) {
 		"```yaml\n" + none + "```":                   "f:1: remove the ``` lines",
 		"version:1\nprovider:\n  type: none":         "f:1: put a space after the colon",
 		"version:\u00a01\nprovider:\n  type: none\n": "f:1: this line has a tab or a no-break space",
+		none + "name: \"a\nimage: b\n":               "a quoted scalar from line 3",
 		none + "# caf\xe9\n":                         "save the file as UTF-8",
 	} {
 		_, err := spec.Parse("f", []byte(text))
