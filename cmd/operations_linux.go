@@ -126,12 +126,12 @@ func scheduledBackupHere(command *cobra.Command, _ []string) error {
 // vacateCommand is how 'up' clears nodes before it changes or removes them. Their names are on stdin, as they can be too many for a command line.
 func vacateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "vacate", Hidden: true, Args: cobra.NoArgs}
-	undo := command.Flags().Bool("undo", false, "put all such nodes back in service")
+	undo := command.Flags().Bool("undo", false, "put all such nodes back in service, and those that a restored queue holds for nothing")
 	dismiss := command.Flags().Bool("dismiss", false, "they are heads, whose machines are about to be deleted")
 	retire := command.Flags().Bool("retire", false, "have their machines deleted too")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *undo {
-			return slurm.Reinstate(command.Context())
+			return errors.Join(slurm.Reinstate(command.Context()), slurm.CancelOrphans(command.Context()))
 		}
 		names, err := io.ReadAll(command.InOrStdin())
 		if err != nil {

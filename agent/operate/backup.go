@@ -145,7 +145,7 @@ func Unpack(ctx context.Context, from *backup.Backup, withHostKey bool) error {
 		return err
 	}
 	// The store comes last, so that a restore which is cut short can be run again.
-	return errors.Join(machine.MakeDir(hpcv1.HeadState, 0o700, host.Owner{}), machine.MakeDir(slurm.StateDir, 0o700, host.Owner{}), slurm.NoteHeadsLost(machine),
+	return errors.Join(machine.MakeDir(hpcv1.HeadState, 0o700, host.Owner{}), machine.MakeDir(slurm.StateDir, 0o700, host.Owner{}), slurm.NoteHeadsLost(),
 		machine.Write(append(files, host.File{Path: storeFile, Content: string(from.Files[storeFile]), Mode: 0o600})...))
 }
 
@@ -170,5 +170,5 @@ func (o *Operator) Release(ctx context.Context) (string, error) {
 		return part.Unready() == nil || only(status, back[:min(1, len(back))]).Describe(hpcv1.MemberState_MEMBER_STATE_FAILED) != nil
 	})
 	return fmt.Sprintf("The head is restored, with a new munge key, and %d machines are ready.%s", len(names(latest, isReady)), laterFor(names(latest, isNotReady))),
-		errors.Join(ctx.Err(), only(latest, back).Unready())
+		errors.Join(ctx.Err(), only(latest, back).Unready(), slurm.CancelOrphans(ctx))
 }

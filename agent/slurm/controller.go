@@ -38,9 +38,6 @@ func (s *Slurm) Controller(needs []string, applied func(converge.Facts)) converg
 			return "slurmctld starts when the first node has joined", nil
 		}
 		bar, err := controller.converge(ctx, facts, plugins)
-		if err == nil && bar == "" {
-			err = s.Systemd.Host.IfPending(orphansAction, func() error { return cancelOrphans(ctx) })
-		}
 		if err != nil {
 			return "", err
 		}

@@ -2,31 +2,51 @@ package slurm
 
 import (
 	"context"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
-	"hpcagent/agent/converge"
 	"hpcagent/agent/host"
 	"hpcagent/proto/spec"
 )
 
-const orphansAction = "cancel-orphans"
+// lossMark is as old as the restore.
+const lossMark = "/run/hpcagent-heads-lost"
 
-// NoteHeadsLost has the next controller here cancel the jobs whose srun or salloc was on a head.
-func NoteHeadsLost(machine host.Host) error { return machine.SetPending(orphansAction) }
+// NoteHeadsLost is for a restore, and gives CancelOrphans its work.
+func NoteHeadsLost() error { return os.WriteFile(lossMark, nil, 0o600) }
 
-// cancelOrphans does what Slurm does not: only its srun or salloc ever ends such a job, which would hold its nodes for good.
-func cancelOrphans(ctx context.Context) error {
-	output, err := host.Run(ctx, "squeue", "--noheader", "--all", "--Format=JobID: ,BatchFlag: ,AllocNodes:")
-	if orphans := startedOnHeads(output); err == nil && len(orphans) > 0 {
+// CancelOrphans ends the jobs whose srun or salloc was on a head that is lost. Nothing else would, so they would hold their nodes for good.
+// The nodes should have the new munge key first, as Slurm waits a minute before it tells one again.
+func CancelOrphans(ctx context.Context) error {
+	if !(host.Host{}).Exists(lossMark) || !hasController() {
+		return nil
+	}
+	mark, err := os.Stat(lossMark)
+	if err != nil {
+		return err
+	}
+	list := host.Command(ctx, "squeue", "--noheader", "--all", "--Format=JobID: ,BatchFlag: ,AllocNodes: ,SubmitTime:")
+	list.Env = append(list.Env, "SLURM_TIME_FORMAT=%s")
+	listed, err := host.Output(list)
+	if orphans := orphansAmong(listed, mark.ModTime()); err == nil && len(orphans) > 0 {
 		_, err = host.Run(ctx, "scancel", append([]string{"--quiet"}, orphans...)...)
 	}
-	return converge.Patiently(startPatience, err)
+	if err != nil {
+		return err
+	}
+	return os.Remove(lossMark)
 }
 
-func startedOnHeads(listed string) (jobs []string) {
+func orphansAmong(listed string, lost time.Time) (jobs []string) {
 	for line := range strings.Lines(listed) {
-		if fields := strings.Fields(line); len(fields) == 3 && fields[1] == "0" && slices.Contains(spec.AllHeadNames(), fields[2]) {
+		fields := strings.Fields(line)
+		if len(fields) != 4 || fields[1] != "0" || !slices.Contains(spec.AllHeadNames(), fields[2]) {
+			continue
+		}
+		if submitted, err := strconv.ParseInt(fields[3], 10, 64); err == nil && submitted <= lost.Unix() {
 			jobs = append(jobs, fields[0])
 		}
 	}
