@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"hpcagent/provision/local"
 )
@@ -133,7 +134,11 @@ func (v *vm) rewind(ctx context.Context) error {
 			awaited--
 		}
 	}
-	return nil
+	// The guests' clocks do not come out of a snapshot alike. Logging in comes first, as it takes seconds.
+	if _, err = v.host.Run(ctx, "true"); err == nil {
+		_, err = v.host.Run(ctx, fmt.Sprintf("date --set @%d", time.Now().Unix()))
+	}
+	return err
 }
 
 func (v *vm) disconnect() {
