@@ -2,6 +2,8 @@ package slurm
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -21,11 +23,10 @@ func NoteHeadsLost() error { return os.WriteFile(lossMark, nil, 0o600) }
 // CancelOrphans ends the jobs whose srun or salloc was on a head that is lost. Nothing else would, so they would hold their nodes for good.
 // The nodes should have the new munge key first, as Slurm waits a minute before it tells one again.
 func CancelOrphans(ctx context.Context) error {
-	if !(host.Host{}).Exists(lossMark) || !hasController() {
-		return nil
-	}
 	mark, err := os.Stat(lossMark)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) || !hasController() {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	list := host.Command(ctx, "squeue", "--noheader", "--all", "--Format=JobID: ,BatchFlag: ,AllocNodes: ,SubmitTime:")
